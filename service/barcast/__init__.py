@@ -1,0 +1,1 @@
+"""barcast: price bars in, a forecast and a broker-valid trade out."""

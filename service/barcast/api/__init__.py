@@ -1,0 +1,1 @@
+"""REST and gRPC: convert, call, convert."""

@@ -1,0 +1,56 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+
+Command = Callable[..., None]
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+BAR_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that is also a BARCAST_* variable."""
+    variable = "BARCAST_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
+
+
+def repo_options(command: Command) -> Command:
+    """Adds --repo and --data-dir, and passes the command the `repo` that they come to."""
+
+    @setting("--repo", type=FOLDER, help="Your own models.  [default: <data-dir>/models]")
+    @setting(
+        "--data-dir",
+        type=FOLDER,
+        default=platformdirs.user_data_path("barcast", appauthor=False),
+        help="Where barcast keeps what it stores.",
+    )
+    @functools.wraps(command)
+    def resolved(repo: Path | None, data_dir: Path, **options: Any) -> None:
+        command(repo=repo or data_dir / "models", **options)
+
+    return resolved
+
+
+def _parse_aliases(
+    _context: click.Context, _option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = [pair.upper().split("=") for text in texts for pair in text.split(",") if pair]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs):
+        raise click.BadParameter("write each as BROKER_NAME=SYMBOL, such as GOLD=XAUUSD")
+    return {name.strip(): symbol.strip() for name, symbol in pairs}
+
+
+alias_option = setting(
+    "--alias",
+    "aliases",
+    multiple=True,
+    metavar="NAME=SYMBOL",
+    callback=_parse_aliases,
+    help="A broker's name for a trained symbol, such as GOLD=XAUUSD. Repeat it, or separate with commas.",
+)

@@ -1,0 +1,1 @@
+"""Back-tests, baselines, the edge verdict and reports."""

@@ -1,0 +1,1 @@
+"""Bars, their validation, clocks, indicators and model inputs."""

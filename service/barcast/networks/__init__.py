@@ -1,0 +1,1 @@
+"""One plain PyTorch module per model family, and the blocks they share."""

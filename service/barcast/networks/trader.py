@@ -1,0 +1,60 @@
+"""An encoder with its bands, Actor and Critic: the frame of st_expert, ste_flownet and samformer."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from barcast.market.bars import DAY
+from barcast.networks.base import Network
+from barcast.networks.heads import BandHead, PolicyHead
+
+ACCOUNT = 7
+"""The open position's side, profit and age, then four clock terms."""
+
+_PERIODS = (365 * DAY, 30 * DAY, 7 * DAY, DAY)
+_PHASES = (0, math.pi / 2, 0, 0)
+
+
+class Encoding(NamedTuple):
+    latent: Tensor
+    """What the Actor and the Critic read; its shape is the family's own."""
+    summary: Tensor
+    """`[batch, summary_width]`, for the bands."""
+    forecast: Tensor
+    """`[batch, HORIZON, features]`, in the units of the input."""
+
+
+class Trader(Network):
+    """Built from three modules.
+
+    encoder(features `[batch, window, features]`, times `[batch, window]`) -> Encoding
+    actor(account `[batch, ACCOUNT]`, latent) -> `[batch, 12]`, for PolicyHead
+    critic(action `[batch, 6]`, latent) -> `[batch, rewards]`
+    """
+
+    input_roles = ("features", "times", "position")
+    output_roles = ("bands", "bar_range", "actor")
+
+    periods: Tensor
+    phases: Tensor
+
+    def __init__(self, encoder: nn.Module, actor: nn.Module, critic: nn.Module, summary_width: int) -> None:
+        super().__init__()
+        self.encoder, self.actor, self.critic = encoder, actor, critic
+        self.bands = BandHead(summary_width)
+        self.policy = PolicyHead()
+        self.register_buffer("periods", torch.tensor(_PERIODS), persistent=False)
+        self.register_buffer("phases", torch.tensor(_PHASES), persistent=False)
+
+    def account(self, position: Tensor, times: Tensor) -> Tensor:
+        # Reduced as integers first: float32 resolves a Unix time only to 128 seconds.
+        turns = (times[:, -1:] % self.periods).to(position.dtype) / self.periods.to(position.dtype)
+        return torch.cat((position, torch.sin(2 * math.pi * turns + self.phases)), 1)
+
+    def forward(self, features: Tensor, times: Tensor, position: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        latent, summary, forecast = self.encoder(features, times)
+        bar_range = torch.relu(forecast[..., 1] - forecast[..., 2])
+        action = self.policy(self.actor(self.account(position, times), latent))
+        return self.bands(summary, times), bar_range, action

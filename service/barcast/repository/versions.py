@@ -1,0 +1,96 @@
+"""Read one model version from its folder, refusing anything that is not as published."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import pydantic
+from pydantic import TypeAdapter
+
+from barcast.errors import BarcastError
+from barcast.repository.manifest import (
+    EXAMPLES_FILE,
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    Example,
+    Manifest,
+    Scores,
+)
+from barcast.wire.replies import Edge
+
+EXAMPLES = TypeAdapter(list[Example])
+_MANIFEST = TypeAdapter(Manifest)
+_SCORES = TypeAdapter(Scores)
+
+T = TypeVar("T")
+
+
+class BrokenModel(BarcastError):
+    """A stored model cannot be trusted to answer."""
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def scores_path(folder: Path) -> Path:
+    """Beside the version's folder, which never changes."""
+    return folder.with_name(f"scores-{folder.name}.json")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BrokenModel(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def parse(adapter: TypeAdapter[T], content: bytes, path: Path) -> T:
+    try:
+        return adapter.validate_json(content)
+    except pydantic.ValidationError as invalid:
+        faults = invalid.errors()
+    if any(fault["loc"] == ("format_version",) for fault in faults):
+        raise BrokenModel(f"{path} is not in format {FORMAT_VERSION}. Upgrade barcast to open it.")
+    raise BrokenModel(f"{path} is damaged: {'.'.join(map(str, faults[0]['loc']))}: {faults[0]['msg']}.")
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    name: str
+    number: int
+    folder: Path
+    manifest: Manifest
+    scores: Scores
+    digest: str
+    """Of the manifest, and so, through its checksums, of every file."""
+
+    @classmethod
+    def open(cls, name: str, number: int, folder: Path) -> "ModelVersion":
+        content = read_bytes(folder / MANIFEST_FILE)
+        manifest = parse(_MANIFEST, content, folder / MANIFEST_FILE)
+        scored = scores_path(folder)
+        scores = parse(_SCORES, read_bytes(scored), scored) if scored.exists() else Scores()
+        return cls(name, number, folder, manifest, scores, checksum(content))
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.number}"
+
+    def read(self, file: str) -> bytes:
+        """A file's bytes, only if they are the ones that were published."""
+        content = read_bytes(self.folder / file)
+        if checksum(content) != self.manifest.checksums.get(file):
+            raise BrokenModel(f"{self.folder / file} does not match the checksum in its manifest.")
+        return content
+
+    def check_files(self) -> None:
+        for file in self.manifest.checksums:
+            self.read(file)
+
+    def examples(self) -> list[Example]:
+        return parse(EXAMPLES, self.read(EXAMPLES_FILE), self.folder / EXAMPLES_FILE)
+
+    def edge(self, symbol: str | None) -> Edge:
+        score = self.scores.symbols.get(symbol or "")
+        return score.edge if score else "untested"

@@ -1,0 +1,33 @@
+"""What the forecaster asks of a runtime."""
+
+from collections.abc import Awaitable
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from barcast.repository.versions import ModelVersion
+
+Tensors = list[NDArray[Any]]
+"""In the manifest's order, each with a leading batch axis."""
+
+
+class Network(Protocol):
+    """One model version, ready to run."""
+
+    concurrency: int
+    """How many batches are worth having under way at once."""
+
+    def run(self, inputs: Tensors) -> Tensors | Awaitable[Tensors]:
+        """The outputs at once if that is quicker than waiting, else something to await.
+
+        Raises Refusal where the runtime is down, full or late.
+        """
+        ...
+
+
+class Runtime(Protocol):
+    async def load(self, version: ModelVersion) -> Network:
+        """Raises BrokenModel if the version cannot be trusted, and Refusal if the runtime is away."""
+        ...
+
+    async def close(self) -> None: ...

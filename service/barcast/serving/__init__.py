@@ -1,0 +1,1 @@
+"""The forecaster that both transports call."""

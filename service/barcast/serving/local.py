@@ -1,0 +1,38 @@
+"""Answer requests in the calling thread, with no gateway: for the command line and the back-test."""
+
+from collections.abc import Mapping, Sequence
+
+from barcast.errors import Refusal
+from barcast.market.bars import Bars
+from barcast.repository.triton_config import MAX_BATCH_SIZE
+from barcast.repository.versions import ModelVersion
+from barcast.runtimes.embedded import OnnxSession
+from barcast.serving.examples import check_examples, example_tensors
+from barcast.serving.pipeline import Job, Pipeline
+from barcast.wire.replies import Answer
+from barcast.wire.requests import Query
+
+
+class LocalModel:
+    def __init__(
+        self, version: ModelVersion, aliases: Mapping[str, str] | None = None, threads: int = 1
+    ) -> None:
+        version.check_files()
+        self.pipeline = Pipeline(version, aliases)
+        self.session = OnnxSession(version, threads)
+        examples = version.examples()
+        check_examples(version, examples, self.session.run(example_tensors(version.manifest, examples)))
+
+    def answer_all(self, jobs: Sequence[Job]) -> list[Answer | Refusal]:
+        """For jobs from `self.pipeline.admit`."""
+        results: list[Answer | Refusal] = []
+        for start in range(0, len(jobs), MAX_BATCH_SIZE):
+            batch = self.pipeline.prepare(jobs[start : start + MAX_BATCH_SIZE])
+            results += self.pipeline.finish(batch, self.session.run(batch.tensors))
+        return results
+
+    def forecast(self, query: Query, bars: Bars) -> Answer:
+        (result,) = self.answer_all([self.pipeline.admit(query, bars)])
+        if isinstance(result, Refusal):
+            raise result
+        return result

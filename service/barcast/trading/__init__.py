@@ -1,0 +1,1 @@
+"""From a model's wish to an order that a broker accepts."""

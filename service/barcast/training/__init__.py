@@ -1,0 +1,1 @@
+"""From bar files to a published model version."""

@@ -1,0 +1,121 @@
+"""Turn a PyTorch network into the files that runtimes load, and read it back from its stored weights."""
+
+import copy
+import dataclasses
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import onnx
+import safetensors.torch
+import torch
+
+from barcast.errors import BarcastError
+from barcast.networks.base import Network, build_network
+from barcast.repository.manifest import ONNX_FILE, WEIGHTS_FILE, Manifest, Tensor
+from barcast.repository.publishing import staged
+from barcast.repository.versions import BrokenModel, ModelVersion
+from barcast.runtimes.interface import Tensors
+from barcast.serving.examples import make_examples
+
+_OPSET = 17
+
+
+class Frozen:
+    """A copy of a network as it is served: on the CPU, in evaluation, in its serving precision."""
+
+    def __init__(self, network: Network) -> None:
+        self.module = copy.deepcopy(network).to("cpu", network.serving_dtype).eval().requires_grad_(False)
+        self.module.freeze()
+        window, dtype = network.config.window, network.serving_dtype
+        # Three rows, since tracing takes a batch of one for an axis that may be broadcast.
+        blank = {
+            "features": torch.zeros(3, window, network.config.features, dtype=dtype),
+            "times": torch.zeros(3, window, dtype=torch.int64),
+            "position": torch.zeros(3, 3, dtype=dtype),
+        }
+        self._sample = tuple(blank[role] for role in network.input_roles)
+        self.inputs = _describe(network.input_roles, self._sample)
+        self.outputs = _describe(network.output_roles, self.module(*self._sample))
+
+    def run(self, inputs: Tensors) -> Tensors:
+        """Eager PyTorch: the reference that every runtime is held to."""
+        return [output.numpy() for output in self.module(*map(torch.from_numpy, inputs))]
+
+    def onnx(self) -> bytes:
+        file = io.BytesIO()
+        with _tracing():
+            torch.onnx.export(
+                self.module,
+                self._sample,
+                file,  # type: ignore[arg-type]
+                input_names=[tensor.name for tensor in self.inputs],
+                output_names=[tensor.name for tensor in self.outputs],
+                dynamic_axes={tensor.name: {0: "batch"} for tensor in self.inputs + self.outputs},
+                opset_version=_OPSET,
+                dynamo=False,  # the default exporter takes minutes over an unrolled network
+            )
+        model = onnx.load_from_string(file.getvalue())
+        # The exporter leaves some output sizes symbolic, and Triton compares them with its config.
+        for output, tensor in zip(model.graph.output, self.outputs, strict=True):
+            for axis, size in zip(output.type.tensor_type.shape.dim[1:], tensor.shape, strict=True):
+                axis.dim_value = size
+        return model.SerializeToString()
+
+    def torchscript(self) -> bytes:
+        file = io.BytesIO()
+        with _tracing():
+            torch.jit.save(torch.jit.trace(self.module, self._sample), file)  # type: ignore[no-untyped-call]
+        return file.getvalue()
+
+
+@contextmanager
+def _tracing() -> Iterator[None]:
+    """Sizes other than the batch are meant to become constants, and TorchScript is meant to be used."""
+    with warnings.catch_warnings():
+        for category in (torch.jit.TracerWarning, DeprecationWarning, FutureWarning):  # type: ignore[attr-defined]
+            warnings.simplefilter("ignore", category)
+        yield
+
+
+def _describe(roles: Sequence[Any], values: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
+    return tuple(
+        Tensor(role=role, name=f"{role}__{index}", dtype=value.numpy().dtype.name, shape=value.shape[1:])  # type: ignore[arg-type]
+        for index, (role, value) in enumerate(zip(roles, values, strict=True))
+    )
+
+
+@contextmanager
+def stage_network(
+    repo: Path, name: str, network: Network, price: float, **facts: Any
+) -> Iterator[ModelVersion]:
+    """A staged version of `network`, for `publish`.
+
+    `facts` are the manifest's fields that the network cannot tell; `price` is a typical close, for examples.
+    """
+    frozen = Frozen(network)
+    manifest = Manifest(
+        bars_needed=facts["reads"].bars_needed,
+        inputs=frozen.inputs,
+        outputs=frozen.outputs,
+        network=dataclasses.asdict(network.config),
+        **facts,
+    )
+    weights = safetensors.torch.save({key: value.cpu() for key, value in network.state_dict().items()})
+    files = {ONNX_FILE: frozen.onnx(), WEIGHTS_FILE: weights}
+    with staged(repo, name, manifest, files, make_examples(manifest, frozen.run, price)) as version:
+        yield version
+
+
+def load_network(version: ModelVersion) -> Network:
+    if WEIGHTS_FILE not in version.manifest.checksums:
+        raise BarcastError(f"{version} has no PyTorch weights.")
+    network = build_network(version.manifest.family, version.manifest.network)
+    try:
+        network.load_state_dict(safetensors.torch.load(version.read(WEIGHTS_FILE)))
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise BrokenModel(f"The weights of {version} are not safetensors for its network: {error}") from None
+    return network

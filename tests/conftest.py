@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def market_data():
+    """The folder of real bars, export formats and indicator values, which the project may not ship."""
+    folder = os.environ.get("MARKET_DATA")
+    if not folder:
+        pytest.skip("MARKET_DATA does not name a folder of real market data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_data_dir(tmp_path_factory):
+    """No test reads or changes the models of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("BARCAST_")]:
+            patch.delenv(name)
+        patch.setenv("BARCAST_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        yield
