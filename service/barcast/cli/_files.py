@@ -1,0 +1,75 @@
+"""Reading a bar file, for every command that takes one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from barcast.cli._options import Command
+from barcast.errors import BarcastError
+
+if TYPE_CHECKING:
+    from barcast.market.bars import History
+    from barcast.market.files import BarFile
+
+
+def file_options(command: Command) -> Command:
+    """Adds `day_first`, `decimal_comma` and `columns`, which the command passes on as `**reading`."""
+    command = click.option(
+        "--columns",
+        metavar="NAMES",
+        callback=lambda _context, _option, names: names.split(",") if names else None,
+        help="The file's columns in order, such as date,time,open,high,low,close,-,volume.",
+    )(command)
+    command = click.option(
+        "--decimal-comma/--decimal-point",
+        default=None,
+        help="How to read 157,484, if the file does not show it.",
+    )(command)
+    return click.option(
+        "--day-first/--month-first",
+        default=None,
+        help="How to read 01/02/2024, if the file does not show it.",
+    )(command)
+
+
+def load_history(path: Path, symbol: str, clock: str | None, **reading: Any) -> "History":
+    """`clock` is None unless the user gave one. Notes, and how the clock was chosen, go to stderr."""
+    from barcast.market.files import read_bars
+
+    file = read_bars(path, **reading)
+    for note in file.notes:
+        click.echo(f"{path}: {note}", err=True)
+    return file.history(symbol, _settle_clock(path, file, clock))
+
+
+def _settle_clock(path: Path, file: "BarFile", given: str | None) -> str:
+    from barcast.market.bars import HOUR, TIMEFRAME_SECONDS
+    from barcast.market.clocks import MT5, clock_named
+
+    if given:
+        clock = clock_named(given)
+        if file.weekends.contradict(clock):
+            click.echo(
+                f"{path}: Warning: using --clock {clock}, but the weekly opens and closes show "
+                f"{file.suggested_clock}.",
+                err=True,
+            )
+        return clock
+    if TIMEFRAME_SECONDS[file.timeframe] >= 4 * HOUR:
+        return file.implied_clock or MT5
+    if not (file.suggested_clock or file.implied_clock):
+        raise BarcastError(
+            f"{path}: The bars do not show which clock their times are on, and models use the hour. Pass "
+            "--clock mt5 for most brokers' server time, or a name such as --clock UTC or America/New_York."
+        )
+    click.echo(f"{path}: The clock is {describe_clock(file)}. --clock overrides it.", err=True)
+    return file.suggested_clock or file.implied_clock or MT5
+
+
+def describe_clock(file: "BarFile") -> str:
+    if file.suggested_clock:
+        return f"{file.suggested_clock}, by the weekly opens and closes"
+    if file.implied_clock:
+        return f"{file.implied_clock}, by the way the file is written"
+    return "not shown by the file; below H4, pass --clock"
