@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from barcast.market.bars import Floats, History
+from barcast.market import clocks
+from barcast.market.bars import DAY, TIMEFRAME_SECONDS, Floats, History
 
 BASIS_POINT = 1e-4
 DEFAULT_SPREAD_BP = 1.0
@@ -34,3 +35,10 @@ class Costs:
             least = np.full(len(history), self.spread_points * history.point)
         own = history.spread * history.point
         return np.maximum.reduce([least, own, np.concatenate((own[:1], own[:-1]))])
+
+
+def broker_times(history: History) -> Floats:
+    """On the mt5 clock, whose midnight is the rollover. Daily and weekly bars keep their own dates."""
+    if TIMEFRAME_SECONDS[history.timeframe] >= DAY:
+        return history.bars.time
+    return clocks.convert(history.bars.time, history.clock, clocks.MT5)

@@ -1,0 +1,91 @@
+"""The rule that decides a model's `edge`. docs/backtesting.md states it in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from barcast.evaluation.bootstrap import Interval, mean_interval
+from barcast.market.bars import DAY, HOUR, TIMEFRAME_SECONDS, History
+from barcast.trading.broker import Deal
+from barcast.trading.costs import broker_times
+from barcast.wire.replies import Edge
+
+# The rule. It must not be changed with a test period's results in view.
+LEAST_TRADES = 50
+CONFIDENCE = 0.99
+"""One-sided."""
+ROLLOVER_HOURS = (0, 1)
+"""On the mt5 clock. The spread closes in these hours, which bid bars show as a rise."""
+
+_RUIN = -0.999
+"""The share of equity lost that stands for all of it or more, which has no logarithm."""
+
+
+class Check(NamedTuple):
+    demand: str
+    passed: bool
+    found: str
+
+
+class Verdict(NamedTuple):
+    edge: Edge
+    reason: str
+    checks: Sequence[Check] = ()
+    interval: Interval | None = None
+    """Of the return over the whole period, as a share of the deposit."""
+
+
+NO_TRADE = Verdict("unproven", "This model makes no trade, so it has no edge to show.")
+
+
+def return_interval(deals: Sequence[Deal]) -> Interval | None:
+    """Of the compounded return, with one more trade added that loses the most that any of them risked.
+
+    A bootstrap cannot draw a loss that has not happened yet. Without the extra one, a near take with a far
+    stop would pass on a lucky run.
+    """
+    if not deals:
+        return None
+    shares = [deal.profit / deal.equity for deal in deals]
+    shares.append(-max(deal.at_risk / deal.equity for deal in deals))
+    mean = mean_interval(np.log1p(np.maximum(shares, _RUIN)), 1 - CONFIDENCE)
+    return Interval(*np.expm1(np.multiply(mean, len(shares))).tolist())
+
+
+def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdict:
+    """`shown` only if every check passes."""
+    interval = return_interval(deals)
+    checks = [
+        Check(
+            "The bars are later than the model's training",
+            not trained_on,
+            "The period begins before the model's training ends, so it proves nothing."
+            if trained_on
+            else "The period begins after the model's training ends.",
+        ),
+        _profit_check(f"At least {LEAST_TRADES} trades, in profit after costs", "", deals, interval),
+    ]
+    if TIMEFRAME_SECONDS[history.timeframe] < DAY:
+        hours = broker_times(history) % DAY // HOUR
+        kept = [deal for deal in deals if hours[deal.opened] not in ROLLOVER_HOURS]
+        without = "ithout the entries at " + " and ".join(f"{hour:02}:00" for hour in ROLLOVER_HOURS)
+        checks.append(_profit_check(f"Still so w{without}", f"W{without}: ", kept, return_interval(kept)))
+    if failed := next((check for check in checks if not check.passed), None):
+        return Verdict("unproven", failed.found, checks, interval)
+    return Verdict("shown", checks[1].found, checks, interval)
+
+
+def _profit_check(demand: str, lead: str, deals: Sequence[Deal], interval: Interval | None) -> Check:
+    if interval is None or len(deals) < LEAST_TRADES:
+        return Check(
+            demand, False, f"{lead}{len(deals)} of the {LEAST_TRADES} trades needed to tell were made."
+        )
+    passed = interval.low > 0
+    return Check(
+        demand,
+        passed,
+        f"{lead}{len(deals):,} trades put the return after costs between {interval.low:+,.1%} and "
+        f"{interval.high:+,.1%}, and the lower end ({CONFIDENCE:.0%} confidence) is "
+        f"{'above' if passed else 'not above'} zero.",
+    )
