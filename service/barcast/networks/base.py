@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from barcast.errors import BarcastError
+from barcast.networks.folding import Folding
 from barcast.repository.manifest import InputRole, OutputRole
 
 
@@ -27,6 +28,9 @@ class Network(nn.Module):
 
     def freeze(self) -> None:
         """Trade trainability for speed, on the copy that is exported. The outputs must not change."""
+        for module in self.modules():
+            if isinstance(module, Folding):
+                module.fold()
 
 
 def family_module(family: str) -> ModuleType:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from barcast.networks.layers import LeakyReLU, Pool, split_heads, two_layers
 from barcast.networks.norms import RunningNorm, layer_norm
 
 
@@ -27,17 +28,6 @@ class RelativeScores(nn.Module):
         return torch.softmax(scores * self.scale, -1) @ (value + value_term)
 
 
-def two_layers(
-    inputs: int, hidden: int, outputs: int, between: nn.Module, *after: nn.Module
-) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), between, nn.Linear(hidden, outputs), *after)
-
-
-def split_heads(x: Tensor, heads: int, head_width: int) -> Tensor:
-    """`[batch, tokens, heads * head_width]` to `[batch, heads, tokens, head_width]`."""
-    return x.reshape(-1, int(x.shape[1]), heads, head_width).transpose(1, 2)
-
-
 class RelativeSelfAttention(nn.Module):
     """`[batch, tokens, width]` to the same."""
 
@@ -49,8 +39,8 @@ class RelativeSelfAttention(nn.Module):
         self.key_term = two_layers(tokens, width, joined, nn.Tanh(), nn.GELU())
         self.value_term = two_layers(tokens, width, joined, nn.Tanh(), nn.GELU())
         self.scores = RelativeScores(tokens, head_width, heads)
-        self.head_weights = two_layers(joined, width, heads, nn.Tanh(), nn.Softmax(-1))
-        self.feed_forward = two_layers(head_width, 2 * width, width, nn.LeakyReLU())
+        self.pool = Pool(head_width, heads, hidden=width)
+        self.feed_forward = two_layers(head_width, 2 * width, width, LeakyReLU())
 
     def forward(self, x: Tensor) -> Tensor:
         heads, head_width = self.heads, self.head_width
@@ -58,9 +48,7 @@ class RelativeSelfAttention(nn.Module):
         relations = x @ x.transpose(1, 2)
         key_term = split_heads(self.key_term(relations), heads, head_width)
         value_term = split_heads(self.value_term(relations), heads, head_width)
-        attended = self.scores(query, key, value, key_term, value_term).transpose(1, 2)
-        weights = self.head_weights(attended.reshape(-1, int(x.shape[1]), heads * head_width))
-        pooled = (attended * weights.unsqueeze(-1)).sum(2)
+        pooled = self.pool(self.scores(query, key, value, key_term, value_term).transpose(1, 2))
         return layer_norm(x + self.feed_forward(pooled), self.width)
 
 

@@ -63,6 +63,7 @@ class Frozen:
         for output, tensor in zip(model.graph.output, self.outputs, strict=True):
             for axis, size in zip(output.type.tensor_type.shape.dim[1:], tensor.shape, strict=True):
                 axis.dim_value = size
+        _shrink(model.graph)
         return model.SerializeToString()
 
     def torchscript(self) -> bytes:
@@ -79,6 +80,32 @@ def _tracing() -> Iterator[None]:
         for category in (torch.jit.TracerWarning, DeprecationWarning, FutureWarning):  # type: ignore[attr-defined]
             warnings.simplefilter("ignore", category)
         yield
+
+
+def _shrink(graph: onnx.GraphProto) -> None:
+    """Keep one copy of each constant, and number the values: names are a third of an unrolled network."""
+    names = {value.name: value.name for value in (*graph.input, *graph.output)} | {"": ""}
+    constants: dict[bytes, onnx.TensorProto] = {}
+
+    def add_constant(name: str, value: onnx.TensorProto) -> None:
+        value.name = ""
+        kept = constants.setdefault(value.SerializeToString(), value)
+        kept.name = names[name] = kept.name or f"c{len(constants)}"
+
+    for value in graph.initializer:
+        add_constant(value.name, value)
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "Constant" and node.output[0] not in names:
+            add_constant(node.output[0], node.attribute[0].t)
+        else:
+            node.name = ""
+            node.input[:] = [names[name] for name in node.input]
+            node.output[:] = [names.setdefault(name, str(len(names))) for name in node.output]
+            nodes.append(node)
+    graph.CopyFrom(
+        onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, [*constants.values()])
+    )
 
 
 def _describe(roles: Sequence[Any], values: Sequence[torch.Tensor]) -> tuple[Tensor, ...]:
