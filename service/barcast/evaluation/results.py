@@ -1,10 +1,10 @@
 """What an evaluation finds. A part that the model does not make is None or empty."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from barcast.evaluation.bands import BandScore
-from barcast.evaluation.bootstrap import Interval
 from barcast.evaluation.classes import Confusion
 from barcast.evaluation.importance import Importance
 from barcast.evaluation.verdict import Verdict
@@ -21,8 +21,6 @@ class Run(NamedTuple):
 
     ledger: Ledger
     figures: dict[str, float]
-    interval: Interval | None
-    """Of the return, as the verdict works it out."""
 
 
 class Sweep(NamedTuple):
@@ -76,23 +74,28 @@ class Evaluation:
     pattern_probabilities: Floats | None = None
     importance: Importance | None = None
 
+    def figures(self) -> dict[str, dict[str, float]]:
+        """Every number that the model and each baseline has, by name."""
+        found: defaultdict[str, dict[str, float]] = defaultdict(dict, {MODEL: {"count": self.count}})
+        for name, run in self.trading.runs.items() if self.trading else ():
+            found[name] |= run.figures
+        for name, scores in self.bands.items():
+            for ahead, band in scores.items():
+                found[name] |= {f"pinball_{ahead}": band.pinball, f"coverage_{ahead}": band.coverage}
+        for name, errors in self.errors.items():
+            found[name] |= errors
+        for name, confusion in (self.directions or self.patterns).items():
+            found[name] |= confusion.figures()
+        if self.pattern_probabilities is not None:
+            found[MODEL]["patterns_found"] = int((self.pattern_probabilities > 0.5).sum())
+        return dict(found)
+
     def score(self) -> SymbolScore:
         """The verdict and the model's own figures, to store beside the version."""
-        figures: dict[str, float] = {"count": self.count, **self.errors.get(MODEL, {})}
-        if self.trading:
-            figures |= self.trading.runs[MODEL].figures
-        if interval := self.verdict.interval:
-            figures |= {"return_low": interval.low, "return_high": interval.high}
-        for ahead, band in self.bands.get(MODEL, {}).items():
-            figures |= {f"pinball_{ahead}": band.pinball, f"coverage_{ahead}": band.coverage}
-        if confusion := (self.directions or self.patterns).get(MODEL):
-            figures |= confusion.figures()
-        if self.pattern_probabilities is not None:
-            figures["patterns_found"] = int((self.pattern_probabilities > 0.5).sum())
         return SymbolScore(
             edge=self.verdict.edge,
             reason=self.verdict.reason,
             first_time=self.first_time,
             last_time=self.last_time,
-            figures={name: float(f"{value:.8g}") for name, value in figures.items()},
+            figures={name: float(f"{value:.8g}") for name, value in self.figures()[MODEL].items()},
         )

@@ -13,7 +13,7 @@ from barcast.market.bars import History
 from barcast.repository.manifest import ActorTrade, FixedTrade
 from barcast.serving.local import LocalModel
 from barcast.trading.actions import Wish
-from barcast.trading.broker import Ledger, Terms, simulate
+from barcast.trading.broker import Terms, simulate
 from barcast.trading.costs import broker_times
 
 NO_TRADE = "No trade"
@@ -22,12 +22,10 @@ MOST_SWEEP_BARS = 2000
 """The newest of the validation period. Each costs the network one more window."""
 
 
-def _trade(
-    history: History, decisions: Decisions, wishes: Sequence[Wish | None], terms: Terms
-) -> tuple[Ledger, dict[str, float]]:
+def _trade(history: History, decisions: Decisions, wishes: Sequence[Wish | None], terms: Terms) -> Run:
     span = decisions.span
     ledger = simulate(history, span.start, wishes, decisions.atr, terms)
-    return ledger, tester_figures(ledger, broker_times(history[span.start : span.stop]))
+    return Run(ledger, tester_figures(ledger, broker_times(history[span.start : span.stop])))
 
 
 def run_strategies(
@@ -50,11 +48,11 @@ def run_strategies(
         strategies[name] = [
             Wish("buy" if up else "sell", 1.0, *pair) for up, pair in zip(ups, distances, strict=True)
         ]
-    traded = {name: _trade(history, decisions, wishes, terms) for name, wishes in strategies.items()}
-    return {
-        name: Run(ledger, figures, return_interval(ledger.deals))
-        for name, (ledger, figures) in traded.items()
-    }
+    runs = {name: _trade(history, decisions, wishes, terms) for name, wishes in strategies.items()}
+    for ledger, figures in runs.values():
+        if interval := return_interval(ledger.deals):
+            figures["return_low"], figures["return_high"] = interval
+    return runs
 
 
 def sweep_levels(model: LocalModel, history: History, validation: range, terms: Terms) -> Sweep | str:
@@ -72,5 +70,5 @@ def sweep_levels(model: LocalModel, history: History, validation: range, terms: 
             wish and Wish(wish.signal, wish.risk_share, stop * wish.stop_distance, take * wish.take_distance)
             for wish in decisions.wishes
         ]
-        _, figures[stop, take] = _trade(history, decisions, wishes, terms)
+        figures[stop, take] = _trade(history, decisions, wishes, terms).figures
     return Sweep(int(history.bars.time[span[0]]), int(history.bars.time[span[-1]]), figures)

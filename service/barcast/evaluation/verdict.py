@@ -32,8 +32,6 @@ class Verdict(NamedTuple):
     edge: Edge
     reason: str
     checks: Sequence[Check] = ()
-    interval: Interval | None = None
-    """Of the return over the whole period, as a share of the deposit."""
 
 
 NO_TRADE = Verdict("unproven", "This model makes no trade, so it has no edge to show.")
@@ -55,7 +53,6 @@ def return_interval(deals: Sequence[Deal]) -> Interval | None:
 
 def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdict:
     """`shown` only if every check passes."""
-    interval = return_interval(deals)
     checks = [
         Check(
             "The bars are later than the model's training",
@@ -64,19 +61,20 @@ def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdi
             if trained_on
             else "The period begins after the model's training ends.",
         ),
-        _profit_check(f"At least {LEAST_TRADES} trades, in profit after costs", "", deals, interval),
+        _profit_check(f"At least {LEAST_TRADES} trades, in profit after costs", "", deals),
     ]
     if TIMEFRAME_SECONDS[history.timeframe] < DAY:
         hours = broker_times(history) % DAY // HOUR
         kept = [deal for deal in deals if hours[deal.opened] not in ROLLOVER_HOURS]
         without = "ithout the entries at " + " and ".join(f"{hour:02}:00" for hour in ROLLOVER_HOURS)
-        checks.append(_profit_check(f"Still so w{without}", f"W{without}: ", kept, return_interval(kept)))
+        checks.append(_profit_check(f"Still so w{without}", f"W{without}: ", kept))
     if failed := next((check for check in checks if not check.passed), None):
-        return Verdict("unproven", failed.found, checks, interval)
-    return Verdict("shown", checks[1].found, checks, interval)
+        return Verdict("unproven", failed.found, checks)
+    return Verdict("shown", checks[1].found, checks)
 
 
-def _profit_check(demand: str, lead: str, deals: Sequence[Deal], interval: Interval | None) -> Check:
+def _profit_check(demand: str, lead: str, deals: Sequence[Deal]) -> Check:
+    interval = return_interval(deals)
     if interval is None or len(deals) < LEAST_TRADES:
         return Check(
             demand, False, f"{lead}{len(deals)} of the {LEAST_TRADES} trades needed to tell were made."
