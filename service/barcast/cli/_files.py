@@ -57,19 +57,19 @@ def _settle_clock(path: Path, file: "BarFile", given: str | None) -> str:
             )
         return clock
     if TIMEFRAME_SECONDS[file.timeframe] >= 4 * HOUR:
-        return file.implied_clock or MT5
-    if not (file.suggested_clock or file.implied_clock):
+        return file.clock or MT5
+    if file.clock is None:
         raise BarcastError(
             f"{path}: The bars do not show which clock their times are on, and models use the hour. Pass "
             "--clock mt5 for most brokers' server time, or a name such as --clock UTC or America/New_York."
         )
     click.echo(f"{path}: The clock is {describe_clock(file)}. --clock overrides it.", err=True)
-    return file.suggested_clock or file.implied_clock or MT5
+    return file.clock
 
 
 def describe_clock(file: "BarFile") -> str:
-    if file.suggested_clock:
-        return f"{file.suggested_clock}, by the weekly opens and closes"
-    if file.implied_clock:
-        return f"{file.implied_clock}, by the way the file is written"
-    return "not shown by the file; below H4, pass --clock"
+    if file.clock is None:
+        return "not shown by the file; below H4, pass --clock"
+    if file.clock == file.suggested_clock:
+        return f"{file.clock}, by the weekly opens and closes"
+    return f"{file.clock}, by the way the file is written"

@@ -45,7 +45,7 @@ def _summarise(file: "BarFile") -> dict[str, Any]:
         "has_volume": file.has_volume,
         "has_spread": bool(file.spread.any()),
         "suggested_clock": file.suggested_clock,
-        "implied_clock": file.implied_clock,
+        "clock": file.clock,
         "gaps": _gaps(file),
         "notes": file.notes,
     }

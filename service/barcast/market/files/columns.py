@@ -44,7 +44,11 @@ def is_header(cells: Sequence[str]) -> bool:
 
 
 def is_bar(cells: Sequence[str]) -> bool:
-    return any(map(is_moment, cells)) and sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(PRICES)
+    return any(map(is_moment, cells)) and has_prices(cells)
+
+
+def has_prices(cells: Sequence[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(PRICES)
 
 
 def columns_by_name(names: Sequence[str], row: Sequence[str]) -> Columns:
@@ -65,19 +69,22 @@ def columns_by_name(names: Sequence[str], row: Sequence[str]) -> Columns:
     times, dates = _named(names, "time"), _named(names, "date")
     # pandas leaves its index unnamed, and yfinance heads it "Price".
     unnamed = [at for at in range(len(names)) if at not in columns.values()][:1]
-    moment = next((at for at in (*times, *dates, *unnamed) if is_moment(row[at])), None)
-    if moment is None:
-        raise BarcastError(f"None of the columns ({', '.join(names)}) holds a date. {COLUMNS_HINT}")
-    hour = next((at for at in times if is_time_of_day(row[at])), None)
-    if hour is None or hour == moment:
-        return columns | {"time": moment}
-    return columns | {"date": moment, "time": hour}
+    moments = [at for at in (*times, *dates, *unnamed) if is_moment(row[at])]
+    if not moments:
+        raise BarcastError(
+            f"None of the columns ({', '.join(names)}) holds a date such as 2024-01-31 13:00. {COLUMNS_HINT}"
+        )
+    for hour in times:
+        for date in moments:
+            if date != hour and is_time_of_day(row[hour]):
+                return columns | {"date": date, "time": hour}
+    return columns | {"time": moments[0]}
 
 
 def columns_by_position(row: Sequence[str]) -> Columns:
     """Perhaps a symbol, a date, perhaps a time of day, then the prices and perhaps a volume."""
     at = next(at for at, cell in enumerate(row) if is_moment(cell))
-    after = [cell for cell in row[at + 1 :] if cell]
+    after = row[at + 1 :]
     has_hour = len(after) > len(PRICES) and is_time_of_day(after[0]) and not _may_be_price(*after[:2])
     meanings = ["date", "time"] if has_hour else ["time"]
     columns = dict(zip((*meanings, *PRICES, "volume"), range(at, at + 1 + len(after)), strict=False))

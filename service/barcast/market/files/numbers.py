@@ -10,7 +10,8 @@ from barcast.market.bars import Bars, Floats
 from barcast.market.files.columns import PRICES
 from barcast.market.files.table import Table
 
-_SAMPLE_ROWS = 2000
+_MARK_ROWS = 300
+_POINT_ROWS = 2000
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _THOUSANDS = r"^\d{1,3}(?:[,'\u2019\s]\d{2,3})*[,'\u2019\s]\d{3}(?:\.\d*)?[KMB]?$"
 _MOST_DIGITS = 9
@@ -18,7 +19,7 @@ _MOST_DIGITS = 9
 
 
 def has_decimal_comma(table: Table) -> bool:
-    sample = table.cells.gather_every(len(table.cells) // _SAMPLE_ROWS + 1)
+    sample = table.cells.gather_every(len(table.cells) // _MARK_ROWS + 1)
     prices = [cell for name in PRICES for cell in sample[name].drop_nulls()]
     volumes = sample["volume"].drop_nulls().to_list() if "volume" in sample else []
     for cells in (prices, volumes):
@@ -54,7 +55,9 @@ def read_numbers(cells: pl.Series, decimal_comma: bool) -> Floats:
     numbers = cells.cast(pl.Float64, strict=False)
     dressed = (numbers.is_null() & cells.is_not_null()).arg_true()
     if len(dressed):
-        cell = pl.first().str.replace(r"^\p{Sc}\s?|\s?\p{Sc}$", "").str.to_uppercase()
+        cell = pl.first().str.normalize("NFKC").str.replace(r"^\p{Sc}\s?|\s?\p{Sc}$", "").str.to_uppercase()
+        # Fewer than three digits follow a decimal mark, whichever it is.
+        cell = cell.str.replace(r"^(\d+),(\d\d?[KMB])$", "${1}.${2}")
         bare = pl.when(cell.str.contains(_THOUSANDS)).then(cell.str.replace_all(r"[^\d.KMB]", ""))
         scaled = bare.otherwise(cell).str.replace_many(["K", "M", "B"], ["e3", "e6", "e9"])
         found = cells.gather(dressed).to_frame().select(scaled.cast(pl.Float64, strict=False))
@@ -63,18 +66,22 @@ def read_numbers(cells: pl.Series, decimal_comma: bool) -> Floats:
 
 
 def find_point(bars: Bars, table: Table) -> float:
-    """The last decimal place of the newest prices, whatever float noise or a stray value adds."""
-    prices = bars.last(_SAMPLE_ROWS).data[1:5]
-    # Yahoo's prices have been through float32.
-    noise = prices * (1e-7 if (prices.astype(np.float32) == prices).all() else 1e-12)
-    most = max(0, _MOST_DIGITS - 1 - int(np.floor(np.log10(np.median(prices)))))
-    fitting = (
-        digits for digits in range(most) if np.mean(abs(prices - prices.round(digits)) <= noise) > 0.99
-    )
-    digits = next(fitting, most)
+    """The last decimal place of the prices, even if only the newest use it."""
+    throughout = bars[:: len(bars) // _POINT_ROWS + 1]
+    digits = max(_decimals(sample.data[1:5]) for sample in (throughout, bars.last(_POINT_ROWS)))
     if table.names.get("spread", "").upper() == "<SPREAD>":
         # The terminal pads prices to the point that it counts spreads in, even if ticks are coarser.
-        written = table.cells["close"].tail(_SAMPLE_ROWS).str.extract(r"[.,](\d+)$").str.len_bytes().unique()
+        written = table.cells["close"].tail(_POINT_ROWS).str.extract(r"[.,](\d+)$").str.len_bytes().unique()
         if len(written := written.drop_nulls()) == 1:
-            digits = max(digits, min(written[0], most))
+            digits = max(digits, min(written[0], _MOST_DIGITS))
     return float(f"1e-{digits}")
+
+
+def _decimals(prices: Floats) -> int:
+    """Neither float noise nor a stray value counts. Yahoo's prices have been through float32."""
+    noise = prices * (1e-7 if (prices.astype(np.float32) == prices).all() else 1e-12)
+    most = max(0, _MOST_DIGITS - 1 - int(np.floor(np.log10(np.median(prices)))))
+    for digits in range(most):
+        if np.mean(abs(prices - prices.round(digits)) <= noise) > 0.99:
+            return digits
+    return most

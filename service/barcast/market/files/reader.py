@@ -48,6 +48,13 @@ class BarFile:
         """The clock that the weekly opens and closes show, or None if they cannot tell."""
         return self.weekends.clock()
 
+    @cached_property
+    def clock(self) -> str | None:
+        """The implied clock, unless the weekly opens and closes show another."""
+        if self.implied_clock and not self.weekends.contradict(self.implied_clock):
+            return self.implied_clock
+        return self.suggested_clock
+
     def history(self, symbol: str, clock: str) -> History:
         """The bars as MetaTrader would hold them: none without a trade, and days starting at midnight."""
         data, spread = self.bars.data, self.spread
@@ -116,5 +123,6 @@ def _implied_clock(table: Table, rows: Rows) -> str | None:
         return clock_with_offsets(times, rows.offset)
     # MetaTrader's Python package labels the broker's time as UTC, and only some users convert it.
     labelled = np.isfinite(rows.offset).all() and table.cells["time"].head().str.contains(":").any()
-    rests_on_mt5_weekends = not has_sunday(times) or np.diff(times).max() < DAY
-    return MT5 if rests_on_mt5_weekends and not labelled else None
+    # On the mt5 clock, only a market that never rests has bars on Sunday.
+    fits = not has_sunday(times) or has_sunday(times + DAY)
+    return MT5 if fits and not labelled else None

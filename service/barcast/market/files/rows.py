@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from barcast.errors import BarcastError
 from barcast.market.bars import FIELDS, Bars, Floats, Integers, iso
 from barcast.market.clocks import LAST_TIME
-from barcast.market.files.columns import COLUMNS_HINT, PRICES
+from barcast.market.files.columns import COLUMNS_HINT, PRICES, plain_name
 from barcast.market.files.numbers import read_numbers
 from barcast.market.files.times import Times
 from barcast.market.validation import LARGEST_JUMP, LARGEST_PRICE, LARGEST_VOLUME, SMALLEST_PRICE
@@ -59,7 +59,7 @@ class Rows:
             self.notes.append(f"{sentence.format(f'{len(lines):,} row{plural}')} (line{plural} {named}).")
 
     def _take(self, rows: Mask | Integers) -> None:
-        self._values, self.lines = self._values[:, rows], self.lines[rows]
+        self._values, self.lines = np.ascontiguousarray(self._values[:, rows]), self.lines[rows]
 
     def _drop(self, rows: Mask, reason: str) -> None:
         if rows.any():
@@ -94,11 +94,13 @@ class Rows:
             raise BarcastError(f"Line {self.lines[late[0]]}: the time is after 2100. Mend or remove it.")
         if "symbol" in cells:
             named = cells.select("line", "symbol").filter(timed).drop_nulls()
-            if len(firsts := named.filter(pl.col("symbol").is_first_distinct())) > 1:
-                raise BarcastError(
-                    f"Line {firsts['line'][1]} is for {firsts['symbol'][1]!r}, and earlier ones are for "
-                    f"{firsts['symbol'][0]!r}. Save each symbol to a file of its own."
-                )
+            spellings = named.filter(pl.col("symbol").is_first_distinct())
+            for line, symbol in spellings.iter_rows():
+                if plain_name(symbol) != plain_name(first := spellings["symbol"][0]):
+                    raise BarcastError(
+                        f"Line {line} is for {symbol!r}, and earlier ones are for {first!r}. "
+                        "Save each symbol to a file of its own."
+                    )
 
     def _drop_non_bars(self) -> None:
         self._drop(np.isnan(self.bars.time), "with no date")
@@ -118,15 +120,20 @@ class Rows:
 
     def _drop_repeats(self) -> None:
         """Of two bars at one time, the later is kept, as `clocks.convert` reads it."""
-        self._drop(np.append(np.diff(self.offset) < 0, False) & self._repeated(), "in an hour shown twice")
+        self._drop(
+            np.append(np.diff(self.offset) < 0, False) & self._repeated(),
+            "in the hour repeated when summer time ends",
+        )
         repeated = self._repeated()
-        for index in np.flatnonzero(repeated):
-            if not np.array_equal(self._values[1:5, index], self._values[1:5, index + 1], equal_nan=True):
-                first, second = sorted(self.lines[index : index + 2])
-                raise BarcastError(
-                    f"Lines {first} and {second} give different prices for {iso(self.bars.time[index])}. "
-                    "Remove the wrong one. If a spreadsheet has cut the times short, export the bars again."
-                )
+        earlier = np.flatnonzero(repeated)
+        differ = (self._values[1:5, earlier] != self._values[1:5, earlier + 1]).any(axis=0)
+        if differ.any():
+            index = earlier[differ.argmax()]
+            first, second = sorted(self.lines[index : index + 2])
+            raise BarcastError(
+                f"Lines {first} and {second} give different prices for {iso(self.bars.time[index])}. "
+                "Remove the wrong one. If a spreadsheet has cut the times short, export the bars again."
+            )
         self._drop(repeated, "given twice")
 
     def _repeated(self) -> Mask:

@@ -13,9 +13,11 @@ from barcast.market.files.columns import (
     Columns,
     columns_by_name,
     columns_by_position,
+    has_prices,
     is_bar,
     is_header,
 )
+from barcast.market.files.times import is_moment
 
 _SEPARATORS = "\t;,| "
 _HEAD_CHARACTERS = 64_000
@@ -46,10 +48,11 @@ def read_table(text: str, given_names: Sequence[str] | None) -> Table:
     # Rows that look like bars gone wrong are kept, so that they are reported.
     start = first_bar
     for at in reversed(range(0 if header is None else header + 1, first_bar)):
-        if len(above[at]) >= len(PRICES) and any(cell[:1].isdigit() for cell in above[at]):
+        if has_prices(above[at]) or (len(above[at]) == len(row) and any(map(is_moment, above[at]))):
             start = at
     width = len(row) if header is None or given_names else len(names)
     body = text[sum(map(len, lines[:start])) + start :]
+    _refuse_cut_end(text, separator)
     cells = _cut(body, separator, max(width, len(names)), columns, first_line=start + 1)
     return Table(cells, {meaning: names[at] for meaning, at in columns.items() if names}, separator)
 
@@ -83,6 +86,14 @@ def _refuse_unknown_header(above: Sequence[Sequence[str]], row: Sequence[str]) -
             raise BarcastError(
                 f"Line {number} ({', '.join(cells)}) does not name an open, high and low. {COLUMNS_HINT}"
             )
+
+
+def _refuse_cut_end(text: str, separator: str) -> None:
+    """An interrupted copy ends in the middle of a number, which would pass for a price."""
+    *before, last = (_split(line, separator) for line in text[-_HEAD_CHARACTERS:].rsplit("\n", 2)[-2:])
+    if before and is_bar(last) and len(last) < len(before[0]):
+        number = text.count("\n") + 1
+        raise BarcastError(f"Line {number}, the last, is cut short. Remove it, or copy the file again.")
 
 
 def _cut(body: str, separator: str, width: int, columns: Columns, first_line: int) -> pl.DataFrame:

@@ -27,8 +27,10 @@ _ZONES = [
 ]
 """In order of preference, where the bars fit several."""
 _STEADY_SHARE = 0.7
+_CLOSE_WEIGHT = 2
+"""Many brokers open at their own midnight whatever New York does, but none trades past its close."""
 _MARGIN = 2
-"""The opens and closes that a clock must explain beyond a rival, to be told from it: one weekend's."""
+"""The score by which a clock must beat a rival to be told from it. One odd open does not."""
 
 
 class Weekends:
@@ -43,10 +45,13 @@ class Weekends:
         """The clock on which the weekends are steadiest, or None if they fit none."""
         if not self._edges.size:
             return None
+        perfect = (_CLOSE_WEIGHT + 1) * self._edges.shape[1]
+        if self._fit(MT5)[0] == perfect:
+            return MT5
         ahead_of_utc = 2 * HOUR + np.median(_from_weekend(self._edges))
         fits = {clock: self._fit(clock) for clock in (MT5, *_zones_near(float(ahead_of_utc)))}
         best = max(steady for steady, _ in fits.values())
-        if best < _STEADY_SHARE * self._edges.size:
+        if best < _STEADY_SHARE * perfect:
             return None
         rivals = [clock for clock, (steady, _) in fits.items() if steady and best - steady < _MARGIN]
         # A weekend of 49 hours is more often a late open, as gold has, than an early close.
@@ -57,16 +62,16 @@ class Weekends:
         return shown is not None and self._fit(shown)[0] - self._fit(clock)[0] >= _MARGIN
 
     def _fit(self, clock: str) -> tuple[int, float]:
-        """How many closes and opens fall in their usual hour, and that hour for the closes (0 or -1).
+        """A score for the closes and opens in their usual hour, and that hour for the closes (0 or -1).
 
-        None do, if on this clock the market would trade in the weekend or stop long before it.
+        The score is 0 if on this clock the market would trade in the weekend or stop long before it.
         """
         closes, opens = _from_weekend(convert(self._edges, clock, MT5)) / HOUR
         closes, opens = np.ceil(closes), np.floor(opens)
-        close, opening = np.median(closes), np.median(opens)
+        close, opening = np.ceil(np.median(closes)), np.floor(np.median(opens))
         if not -1 <= close <= 0 <= opening <= 1:
             return 0, close
-        return int(np.count_nonzero(closes == close) + np.count_nonzero(opens == opening)), close
+        return int(_CLOSE_WEIGHT * (closes == close).sum() + (opens == opening).sum()), close
 
 
 def clock_with_offsets(times: Floats, offsets: Floats) -> str | None:
