@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from barcast.market.bars import DAY
 from barcast.networks.base import Network
-from barcast.networks.heads import BandHead, PolicyHead
+from barcast.networks.heads import ACTIONS, CUES, BandHead, Cues, PolicyHead, zeroed
 
 ACCOUNT = 7
 """The open position's side, profit and age, then four clock terms."""
@@ -32,6 +32,8 @@ class Trader(Network):
     encoder(features `[batch, window, features]`, times `[batch, window]`) -> Encoding
     actor(account `[batch, ACCOUNT]`, latent) -> `[batch, 12]`, for PolicyHead
     critic(action `[batch, 6]`, latent) -> `[batch, rewards]`
+
+    The cues reach the bands and the action directly, and the encoder and the Actor add to what they give.
     """
 
     input_roles = ("features", "times", "position")
@@ -43,6 +45,9 @@ class Trader(Network):
     def __init__(self, encoder: nn.Module, actor: nn.Module, critic: nn.Module, summary_width: int) -> None:
         super().__init__()
         self.encoder, self.actor, self.critic = encoder, actor, critic
+        self.cues = Cues()
+        self.reflex = zeroed(nn.Linear(CUES, 2 * ACTIONS))
+        self.actor_gain = nn.Parameter(torch.ones(2 * ACTIONS))
         self.bands = BandHead(summary_width)
         self.policy = PolicyHead()
         self.register_buffer("periods", torch.tensor(_PERIODS), persistent=False)
@@ -53,8 +58,11 @@ class Trader(Network):
         turns = (times[:, -1:] % self.periods).to(position.dtype) / self.periods.to(position.dtype)
         return torch.cat((position, torch.sin(2 * math.pi * turns + self.phases)), 1)
 
+    def act(self, cues: Tensor, account: Tensor, latent: Tensor) -> Tensor:
+        return self.policy(self.reflex(cues) + self.actor_gain * self.actor(account, latent))
+
     def forward(self, features: Tensor, times: Tensor, position: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        latent, summary, forecast = self.encoder(features, times)
-        bar_range = torch.relu(forecast[..., 1] - forecast[..., 2])
-        action = self.policy(self.actor(self.account(position, times), latent))
-        return self.bands(summary, times), bar_range, action
+        latent, summary, _ = self.encoder(features, times)
+        cues = self.cues(features, times)
+        bands, bar_range = self.bands(cues, summary)
+        return bands, bar_range, self.act(cues, self.account(position, times), latent)

@@ -1,0 +1,133 @@
+"""`barcast train`: from bar files to a published model version and its report."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from barcast.cli._costs import Amount, cost_options
+from barcast.cli._files import file_options, load_history
+from barcast.cli._options import BAR_FILE, repo_options
+from barcast.market.bars import seconds
+from barcast.repository.store import DEFAULT_MODEL, read_pointer
+from barcast.trading.costs import Costs
+from barcast.training.recipes import families
+
+if TYPE_CHECKING:
+    from barcast.training.driver import Published
+    from barcast.training.task import Source
+
+
+def _date_option(flag: str, text: str) -> Any:
+    def in_seconds(_context: click.Context, _option: click.Parameter, moment: datetime | None) -> int | None:
+        return None if moment is None else seconds(moment)
+
+    dates = click.DateTime(["%Y-%m-%d", "%Y.%m.%d"])
+    return click.option(flag, type=dates, metavar="DATE", callback=in_seconds, help=text)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=BAR_FILE)
+@click.option("--symbol", "symbols", multiple=True, required=True, help="One for each file, in their order.")
+@click.option(
+    "--clock",
+    "clocks",
+    multiple=True,
+    help="The clock of the files' times: one for all, or one for each.  [default: what each file shows]",
+)
+@click.option("--model", "family", type=click.Choice(families()), default=DEFAULT_MODEL, help="The family.")
+@click.option("--preset", type=click.Choice(["compact", "article"]), default="compact", help="Its size.")
+@click.option("--name", help="The model's name.  [default: the family's]")
+@_date_option("--since", "Leave out bars before this date, such as 2020-01-01.")
+@_date_option("--until", "Leave out this date and all later bars.")
+@_date_option("--test-from", "The test period's start.  [default: the last 15% of the bars]")
+@click.option("--epochs", type=click.IntRange(1), help="At most this many.  [default: the family's]")
+@click.option(
+    "--max-minutes",
+    type=Amount(0, min_open=True),
+    help="Stop fitting after this long. The result then depends on the machine's speed.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Fixes every random draw.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to fit.")
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The HTML file to write.  [default: train-NAME-VERSION.html]",
+)
+@cost_options
+@file_options
+@repo_options
+def command(
+    files: tuple[Path, ...],
+    symbols: tuple[str, ...],
+    clocks: tuple[str, ...],
+    family: str,
+    preset: str,
+    name: str | None,
+    since: int | None,
+    until: int | None,
+    test_from: int | None,
+    epochs: int | None,
+    max_minutes: float | None,
+    seed: int,
+    device: str,
+    report: Path | None,
+    costs: Costs,
+    day_first: bool | None,
+    decimal_comma: bool | None,
+    columns: list[str] | None,
+    repo: Path,
+    **options: Any,
+) -> None:
+    """Train a model on bar files, test it on their last part, and publish it with a report.
+
+    After an interruption, the same command goes on from the last finished epoch.
+    """
+    from barcast.training import driver
+    from barcast.training.fit import Run
+    from barcast.training.splits import Dates
+    from barcast.training.task import Task
+
+    reading = {"day_first": day_first, "decimal_comma": decimal_comma, "columns": columns}
+    task = Task(
+        _sources(files, symbols, clocks),
+        lambda source: load_history(*source, **reading),
+        preset,
+        Dates(since, until, test_from),
+        costs,
+        Run(seed, device, epochs, max_minutes),
+        {option: value for option, value in options.items() if value not in (None, ())},
+    )
+    _tell(driver.train(family, task, repo, name or family, report), repo)
+
+
+def _sources(
+    files: tuple[Path, ...], symbols: tuple[str, ...], clocks: tuple[str | None, ...]
+) -> tuple["Source", ...]:
+    from barcast.training.task import Source
+
+    names = [symbol.strip().upper() for symbol in symbols]
+    if len(names) != len(files) or not all(names):
+        raise click.UsageError(f"Give one --symbol for each file: that is {len(files)}, not {len(names)}.")
+    if len(set(names)) < len(names):
+        raise click.UsageError("Each symbol may have only one file.")
+    if len(clocks) <= 1:
+        clocks = (clocks or (None,)) * len(files)
+    if len(clocks) != len(files):
+        raise click.UsageError(f"Give one --clock for all files, or {len(files)}: one for each.")
+    return tuple(map(Source, files, names, clocks))
+
+
+def _tell(published: "Published", repo: Path) -> None:
+    version = published.version
+    click.echo(f"Published {version} in {version.folder}.")
+    if (serving := read_pointer(repo / version.name).version) == version.number:
+        click.echo("It is in service.")
+    else:
+        click.echo(
+            f"Version {serving} stays in service. To switch: barcast promote {version.name} {version.number}"
+        )
+    for symbol, score in version.scores.symbols.items():
+        click.echo(f"{symbol}: edge {score.edge}. {score.reason}")
+    click.echo(f"Report: {published.report}")

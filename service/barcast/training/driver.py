@@ -1,0 +1,118 @@
+"""Train, stage, score, report and publish, in that order: a failure at any step publishes nothing."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version as package_version
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from tqdm import tqdm
+
+from barcast.errors import BarcastError
+from barcast.evaluation.backtest import evaluate
+from barcast.evaluation.report import write_report
+from barcast.repository.manifest import Scores
+from barcast.repository.publishing import check_name, publish
+from barcast.repository.versions import ModelVersion
+from barcast.training.checkpoints import Checkpoint
+from barcast.training.export import stage_network
+from barcast.training.recipes import recipe_for
+from barcast.training.splits import index_at
+from barcast.training.task import Assessment, Task, Trained
+
+
+class Published(NamedTuple):
+    version: ModelVersion
+    report: Path
+
+
+def train(family: str, task: Task, repo: Path, name: str, report: Path | None = None) -> Published:
+    """A new model of `family`. By default the report is written in the working folder."""
+    recipe = recipe_for(family)
+    _check_options(task, getattr(recipe, "OPTIONS", ()), family)
+    return _produce(family, recipe.train, task, repo, name, report)
+
+
+def _produce(
+    family: str,
+    make: Callable[[Task], Trained],
+    task: Task,
+    repo: Path,
+    name: str,
+    report: Path | None,
+) -> Published:
+    check_name(name)
+    if task.run.device == "cuda" and not torch.cuda.is_available():
+        raise BarcastError("PyTorch finds no CUDA device here. Use --device cpu.")
+    if report and not report.parent.is_dir():
+        raise BarcastError(f"The report's folder, {report.parent}, does not exist.")
+    if report and report.exists() and any(report.samefile(source.path) for source in task.sources):
+        raise BarcastError(f"--report would overwrite {report}, which is to be trained on.")
+    checkpoint = Checkpoint(repo / f".{name}.checkpoint", _fingerprint(family, task))
+    task = dataclasses.replace(task, run=dataclasses.replace(task.run, checkpoint=checkpoint))
+    with trained_version(family, make, task, repo, name) as (trained, staged):
+        assessment = trained.assess(staged) if trained.assess else _back_test(staged, task)
+        report = report or Path(f"train-{name}-{staged.number}.html")
+        assessment.write_report(report)
+        version = publish(repo, staged, assessment.scores)
+    checkpoint.path.unlink(missing_ok=True)
+    return Published(version, report)
+
+
+@contextmanager
+def trained_version(
+    family: str, make: Callable[[Task], Trained], task: Task, repo: Path, name: str
+) -> Iterator[tuple[Trained, ModelVersion]]:
+    """Run a recipe, and stage what it made."""
+    torch.manual_seed(task.run.seed)
+    trained = make(task)
+    notes = {
+        "preset": task.preset,
+        "seed": task.run.seed,
+        "epochs": trained.progress.epochs,
+        "best_epoch": trained.progress.best_epoch,
+        "costs": dataclasses.asdict(task.costs),
+    }
+    with stage_network(
+        repo,
+        name,
+        trained.network,
+        trained.price,
+        family=family,
+        description=trained.description,
+        symbols=trained.symbols,
+        reads=trained.reads,
+        trade=trained.trade,
+        training=notes | trained.notes,
+        losses=trained.progress.curves,
+    ) as staged:
+        yield trained, staged
+
+
+def _back_test(version: ModelVersion, task: Task) -> Assessment:
+    split = task.split
+    histories = tqdm(split.histories, "Testing", unit="symbol", disable=task.run.quiet)
+    found = [evaluate(version, bars, index_at(bars, split.test_from), task.costs) for bars in histories]
+    scores = Scores(symbols={evaluation.symbol: evaluation.score() for evaluation in found})
+    return Assessment(scores, lambda path: write_report(path, version, found))
+
+
+def _check_options(task: Task, known: tuple[str, ...], taker: str) -> None:
+    if foreign := sorted(set(task.options) - set(known)):
+        raise BarcastError(f"--{foreign[0].replace('_', '-')} does not apply to {taker}.")
+
+
+def _fingerprint(family: str, task: Task) -> str:
+    """Of all that decides what an epoch computes."""
+
+    def content(value: object) -> object:
+        if isinstance(value, Path):
+            return hashlib.sha256(value.read_bytes()).hexdigest()
+        return [content(part) for part in value] if isinstance(value, tuple | list) else value
+
+    settings = (package_version("barcast"), family, task.preset, task.dates, task.costs, task.run.seed)
+    inputs = content([task.sources, sorted(task.options.items())])
+    return hashlib.sha256(repr((settings, inputs)).encode()).hexdigest()

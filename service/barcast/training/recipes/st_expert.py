@@ -1,0 +1,16 @@
+"""ST-Expert: the actor-critic recipe with plain Adam."""
+
+from barcast.training.actor_critic import Settings, train_trader
+from barcast.training.fit import Schedule
+from barcast.training.task import Task, Trained
+
+SETTINGS = Settings(
+    family="st_expert",
+    description="Graphon experts on time, mix and space routes, with bands, an Actor and a Critic.",
+    schedule=Schedule(epochs=10, batch_size=64, decay=0.8, samples_per_epoch=8192),
+    validation_windows=3072,
+)
+
+
+def train(task: Task) -> Trained:
+    return train_trader(task, SETTINGS)
