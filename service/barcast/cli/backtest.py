@@ -1,5 +1,6 @@
 """`barcast backtest`: trade a model through a bar file, and say whether it has an edge."""
 
+import gc
 import json
 import re
 import sys
@@ -88,6 +89,7 @@ def command(
     elif (start := first_unseen_bar(version.manifest, history)) == len(history):
         start = len(history) // 2  # The earlier half is for the baselines.
     _import_lightgbm_alone()
+    gc.freeze()  # Spares the collector from walking every imported module again and again.
     found = evaluate(version, history, start, costs, deposit=deposit, max_risk=max_risk)
     write_report(report, version, [found])
     summary = {"model": version.name, "version": version.number, **_summarise(found), "report": str(report)}
@@ -108,7 +110,7 @@ def _check_dates(history: History, first: datetime | None, until: datetime | Non
 
 
 def _import_lightgbm_alone() -> None:
-    """LightGBM imports these where they are installed, for wrappers that go unused, and that takes seconds."""
+    """Where these are installed, LightGBM spends seconds importing them for wrappers that go unused."""
     unwanted = {"sklearn", "pandas"} - sys.modules.keys()
     sys.modules.update(dict.fromkeys(unwanted))  # type: ignore[arg-type]
     try:
@@ -148,8 +150,8 @@ def _as_text(summary: dict[str, Any]) -> str:
     ]
     if "trades" in figures:
         trading = (
-            f"{figures['net_profit']:+,.2f} ({figures['return']:+,.1%}) after costs in {figures['trades']:,.0f} "
-            f"trades; equity drawdown {figures['equity_drawdown_share']:.1%}"
+            f"{figures['net_profit']:+,.2f} ({figures['return']:+,.1%}) after costs in "
+            f"{figures['trades']:,.0f} trades; equity drawdown {figures['equity_drawdown_share']:.1%}"
         )
         rows.append(("Profit", trading))
     if "coverage_1" in figures:

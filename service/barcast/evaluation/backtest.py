@@ -18,7 +18,6 @@ from barcast.market.symbols import match_symbol
 from barcast.repository.manifest import Manifest, TrainedSymbol
 from barcast.repository.versions import ModelVersion
 from barcast.serving.local import LocalModel
-from barcast.serving.pipeline import Job
 from barcast.trading.broker import DEFAULT_DEPOSIT, Terms
 from barcast.trading.costs import Costs
 from barcast.wire.requests import DEFAULT_MAX_RISK
@@ -52,11 +51,8 @@ def evaluate(
     model = LocalModel(version)
     decisions = decide(model, history, span)
     parts, trained_on = decisions.parts, span.start < first_unseen_bar(manifest, history)
-    guesses = (
-        _baseline_directions(history, span)
-        if parts.keys() & {"close", "probability_up"} or manifest.trade
-        else {}
-    )
+    calls_direction = "close" in parts or "probability_up" in parts or manifest.trade is not None
+    guesses = _baseline_directions(history, span) if calls_direction else {}
     trading, verdict = None, NO_TRADE
     if manifest.trade:
         terms = Terms(costs, deposit, max_risk)
@@ -73,9 +69,7 @@ def evaluate(
         count=len(span),
         verdict=verdict,
         trained_on=trained_on,
-        notes=_notes(
-            manifest, history, decisions, trained_on, unfitted=ALWAYS_UP in guesses and TREES not in guesses
-        ),
+        notes=_notes(manifest, history, decisions, trained_on, guesses),
         refused=dict(decisions.refused),
         trading=trading,
         bands={} if bands is None else score_bands(history, range(span.start), span, {MODEL: bands}),
@@ -170,13 +164,13 @@ def _fans(bars: Bars, span: range, bands: Floats) -> list[Fan]:
 
 
 def _importance(model: LocalModel, history: History, span: range) -> Importance | None:
-    jobs = admit(model, history, span[:: max(len(span) // MOST_WINDOWS, 1)])
-    windows = [job.model_window for job in jobs if isinstance(job, Job)]
+    jobs, _ = admit(model, history, span[:: max(len(span) // MOST_WINDOWS, 1)])
+    windows = [job.model_window for job in jobs.values()]
     return feature_importance(model, Bars.stack(windows)) if len(windows) > 1 else None
 
 
 def _notes(
-    manifest: Manifest, history: History, decisions: Decisions, trained_on: bool, *, unfitted: bool
+    manifest: Manifest, history: History, decisions: Decisions, trained_on: bool, guesses: dict[str, Flags]
 ) -> list[str]:
     notes = []
     if trained_on:
@@ -189,8 +183,7 @@ def _notes(
     if refused := decisions.refused:
         causes = ", ".join(f"{code} {count:,}" for code, count in refused.most_common())
         notes.append(f"The model refused {refused.total():,} windows, and each counts as hold: {causes}.")
-    if unfitted:
-        notes.append(
-            f"The fitted baselines are absent: they need {LEAST_FIT_BARS + ATR_BARS + 1} bars before the period."
-        )
+    if guesses and TREES not in guesses:
+        needed = LEAST_FIT_BARS + ATR_BARS + 1
+        notes.append(f"The fitted baselines are absent: they need {needed} bars before the period.")
     return notes

@@ -1,21 +1,23 @@
 """Ask a model about each bar of a period, through the serving code and from closed bars only."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from barcast.errors import Refusal
-from barcast.evaluation.series import origins, rolling_atr
 from barcast.market.bars import Floats, History
-from barcast.market.inputs import ATR_BARS
 from barcast.repository.triton_config import MAX_BATCH_SIZE
+from barcast.runtimes.interface import Tensors
 from barcast.serving.local import LocalModel
-from barcast.serving.pipeline import Job
+from barcast.serving.pipeline import Batch, Job
 from barcast.trading.actions import Wish
 from barcast.wire.replies import BAND_NAMES, Answer
-from barcast.wire.requests import DEFAULT_MAX_RISK, Query, parse_query
+from barcast.wire.requests import DEFAULT_MAX_RISK, parse_query
+
+_NETWORK_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -32,56 +34,72 @@ class Decisions:
     """By error code."""
 
 
-def query_for(model: LocalModel, history: History) -> Query:
-    """With no position, so that no answer depends on an earlier one."""
-    return parse_query(
+def admit(model: LocalModel, history: History, span: range) -> tuple[dict[int, Job], list[Refusal]]:
+    """By bar, the request that is sent as it opens. None has a position, so none needs an earlier answer."""
+    manifest = model.pipeline.version.manifest
+    query = parse_query(
         {
             "symbol": history.symbol,
             "timeframe": history.timeframe,
             "clock": history.clock,
-            "allow_untrained_symbol": model.pipeline.version.manifest.reads.scale_free,
+            "allow_untrained_symbol": True,
         }
     )
-
-
-def admit(model: LocalModel, history: History, span: range) -> list[Job | Refusal]:
-    """For each bar, the request that is sent as it opens."""
-    query, needed = query_for(model, history), model.pipeline.version.manifest.bars_needed
-    admitted: list[Job | Refusal] = []
+    jobs, refusals = {}, []
     for bar in span:
         try:
-            admitted.append(model.pipeline.admit(query, history.bars[max(bar - needed, 0) : bar]))
+            jobs[bar] = model.pipeline.admit(query, history.bars[max(bar - manifest.bars_needed, 0) : bar])
         except Refusal as refusal:
-            admitted.append(refusal)
-    return admitted
+            refusals.append(refusal.with_traceback(None))
+    return jobs, refusals
 
 
-def _results(model: LocalModel, history: History, span: range) -> Iterator[Answer | Refusal]:
-    for first in range(0, len(span), MAX_BATCH_SIZE):
-        admitted = admit(model, history, span[first : first + MAX_BATCH_SIZE])
-        answers = iter(model.answer_all([job for job in admitted if isinstance(job, Job)]))
-        yield from (next(answers) if isinstance(job, Job) else job for job in admitted)
+def _answers(
+    model: LocalModel, history: History, span: range, refusals: list[Refusal]
+) -> Iterator[tuple[int, float, Answer]]:
+    """Each answered bar, its window's ATR and its answer. Adds the other bars' causes to `refusals`.
+
+    The network runs on other threads while this one admits the next batch and finishes the last.
+    """
+    under_way: deque[tuple[list[int], Batch, Future[Tensors]]] = deque()
+
+    def finish_until(left: int) -> Iterator[tuple[int, float, Answer]]:
+        while len(under_way) > left:
+            bars, batch, outputs = under_way.popleft()
+            results = model.pipeline.finish(batch, outputs.result())
+            for bar, atr, result in zip(bars, batch.atr, results, strict=True):
+                if isinstance(result, Refusal):
+                    refusals.append(result)
+                else:
+                    yield bar, atr, result
+
+    with ThreadPoolExecutor(_NETWORK_THREADS) as threads:
+        for first in range(0, len(span), MAX_BATCH_SIZE):
+            jobs, refused = admit(model, history, span[first : first + MAX_BATCH_SIZE])
+            refusals.extend(refused)
+            if jobs:
+                batch = model.pipeline.prepare(list(jobs.values()))
+                under_way.append((list(jobs), batch, threads.submit(model.session.run, batch.tensors)))
+            yield from finish_until(_NETWORK_THREADS)
+        yield from finish_until(0)
 
 
 def decide(model: LocalModel, history: History, span: range) -> Decisions:
     """Raises the model's Refusal if it answers for no bar at all."""
-    ends = origins(span)
     wishes: list[Wish | None] = [None] * len(span)
+    atrs = np.full(len(span), np.nan)
     parts: dict[str, Floats] = {}
-    refused: Counter[str] = Counter()
-    for row, result in enumerate(_results(model, history, span)):
-        if isinstance(result, Refusal):
-            refused[result.code.value] += 1
-            if refused.total() == len(span):
-                raise result
-            continue
-        wishes[row] = _wish(result, float(history.bars.close[ends[row]]))
-        for name, value in _parts(result).items():
+    refusals: list[Refusal] = []
+    for bar, atr, answer in _answers(model, history, span, refusals):
+        row = bar - span.start
+        wishes[row], atrs[row] = _wish(answer, float(history.bars.close[bar - 1])), atr
+        for name, value in _parts(answer).items():
             if name not in parts:
                 parts[name] = np.full((len(span), *np.shape(value)), np.nan)
             parts[name][row] = value
-    period = min(ATR_BARS, model.pipeline.version.manifest.bars_needed - 1)
-    return Decisions(span, wishes, rolling_atr(history.bars, period)[ends], parts, refused)
+    if len(refusals) == len(span):
+        raise refusals[-1]
+    return Decisions(span, wishes, atrs, parts, Counter(refusal.code.value for refusal in refusals))
 
 
 def _wish(answer: Answer, last_close: float) -> Wish | None:

@@ -18,7 +18,7 @@ from barcast.trading.costs import broker_times
 
 NO_TRADE = "No trade"
 SWEEP_FACTORS = (0.5, 1.0, 2.0)
-MOST_SWEEP_BARS = 2000
+MOST_SWEEP_BARS = 1500
 """The newest of the validation period. Each costs the network one more window."""
 
 
@@ -35,7 +35,7 @@ def run_strategies(
     baselines: Mapping[str, Flags],
     terms: Terms,
 ) -> dict[str, Run]:
-    """`baselines` say up or down for each bar. They risk all that is allowed, within the model's limits."""
+    """`baselines` say up or down for each bar. They trade the bars that the model answered for."""
     if isinstance(rule, FixedTrade):
         distances = [(rule.stop_distance, rule.take_distance)] * len(decisions.span)
     else:
@@ -46,7 +46,8 @@ def run_strategies(
     }
     for name, ups in baselines.items():
         strategies[name] = [
-            Wish("buy" if up else "sell", 1.0, *pair) for up, pair in zip(ups, distances, strict=True)
+            own and Wish("buy" if up else "sell", 1.0, *pair)
+            for own, up, pair in zip(decisions.wishes, ups.tolist(), distances, strict=True)
         ]
     runs = {name: _trade(history, decisions, wishes, terms) for name, wishes in strategies.items()}
     for ledger, figures in runs.values():

@@ -61,7 +61,7 @@ def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdi
             if trained_on
             else "The period begins after the model's training ends.",
         ),
-        _profit_check(f"At least {LEAST_TRADES} trades, in profit after costs", "", deals),
+        _profit_check(f"At least {LEAST_TRADES} trades, with the interval above zero", "", deals),
     ]
     if TIMEFRAME_SECONDS[history.timeframe] < DAY:
         hours = broker_times(history) % DAY // HOUR
@@ -83,7 +83,6 @@ def _profit_check(demand: str, lead: str, deals: Sequence[Deal]) -> Check:
     return Check(
         demand,
         passed,
-        f"{lead}{len(deals):,} trades put the return after costs between {interval.low:+,.1%} and "
-        f"{interval.high:+,.1%}, and the lower end ({CONFIDENCE:.0%} confidence) is "
-        f"{'above' if passed else 'not above'} zero.",
+        f"{lead}{len(deals):,} trades {'show' if passed else 'do not show'} a profit after costs beyond "
+        f"luck: the return's interval is {interval.low:+,.1%} to {interval.high:+,.1%}.",
     )

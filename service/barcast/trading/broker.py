@@ -108,7 +108,7 @@ class _Broker:
         self.held: Counter[str] = Counter()
         self._size = size
         self._commission = terms.costs.commission_bp * BASIS_POINT
-        # One request serves every bar, with its quote, equity and margin changed in place.
+        # The same requests serve every bar, with their quote, equity and margin changed in place.
         self._quote, self._account = Quote(bid=1.0, ask=1.0), Account(equity=terms.deposit)
         self._instrument = Instrument(
             point=history.point,
@@ -119,14 +119,14 @@ class _Broker:
             volume_max=MOST_LOTS,
             stops_level=0,
         )
-        self._query = Query(
+        self._for_levels = Query(
             symbol=history.symbol,
             timeframe=history.timeframe,
             max_risk=terms.max_risk,
             quote=self._quote,
-            account=self._account,
             instrument=self._instrument,
         )
+        self._for_lots = self._for_levels.model_copy(update={"account": self._account})
 
     def equity(self, bid: float, spread: float) -> float:
         position = self.position
@@ -148,9 +148,12 @@ class _Broker:
     ) -> None:
         position = self.position
         self._quote.bid, self._quote.ask = bid, bid + spread
-        self._account.equity = self.equity(bid, spread)
-        self._instrument.margin_per_lot = bid * self._size / LEVERAGE
-        trade = make_trade(wish, self._query, last_close, atr)
+        if position and position.side == wish.signal:  # It keeps its lots, so none are worked out.
+            trade = make_trade(wish, self._for_levels, last_close, atr)
+        else:
+            self._account.equity = self.equity(bid, spread)
+            self._instrument.margin_per_lot = bid * self._size / LEVERAGE
+            trade = make_trade(wish, self._for_lots, last_close, atr)
         steps = plan(trade, position and Holding(position.side, position.stop), exited_this_bar=exited)
         if position and steps.move_stop_to is not None:
             position.stop = steps.move_stop_to
