@@ -55,6 +55,18 @@ def _date_option(flag: str, text: str) -> Any:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The HTML file to write.  [default: train-NAME-VERSION.html]",
 )
+@click.option(
+    "--labels",
+    multiple=True,
+    type=BAR_FILE,
+    help="For pattern: a list of end times and labels, one for each file.  [default: double bottoms, by rule]",
+)
+@click.option(
+    "--normalisation",
+    type=click.Choice(["zscore", "returns", "minmax", "indexed"]),
+    help="For pattern: how each window is rescaled.  [default: zscore]",
+)
+@click.option("--window", type=click.IntRange(8, 500), help="For pattern: bars in a window.  [default: 42]")
 @cost_options
 @file_options
 @repo_options
@@ -90,8 +102,10 @@ def command(
     from barcast.training.task import Task
 
     reading = {"day_first": day_first, "decimal_comma": decimal_comma, "columns": columns}
+    if options["labels"]:
+        options["labels_day_first"] = day_first
     task = Task(
-        _sources(files, symbols, clocks),
+        _sources(files, symbols, clocks, family),
         lambda source: load_history(*source, **reading),
         preset,
         Dates(since, until, test_from),
@@ -103,14 +117,20 @@ def command(
 
 
 def _sources(
-    files: tuple[Path, ...], symbols: tuple[str, ...], clocks: tuple[str | None, ...]
+    files: tuple[Path, ...], symbols: tuple[str, ...], clocks: tuple[str | None, ...], family: str
 ) -> tuple["Source", ...]:
+    from barcast.market.dtbox import is_dtbox
     from barcast.training.task import Source
 
     names = [symbol.strip().upper() for symbol in symbols]
+    in_pairs = all(map(is_dtbox, files))  # DT-Box writes two files for a symbol
+    if in_pairs and family != "pattern":
+        raise click.UsageError("DT-Box files hold labelled patterns. Train on them with --model pattern.")
+    if in_pairs and len(names) == 1:
+        names *= len(files)
     if len(names) != len(files) or not all(names):
         raise click.UsageError(f"Give one --symbol for each file: that is {len(files)}, not {len(names)}.")
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names) and not in_pairs:
         raise click.UsageError("Each symbol may have only one file.")
     if len(clocks) <= 1:
         clocks = (clocks or (None,)) * len(files)
