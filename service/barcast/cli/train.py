@@ -59,7 +59,7 @@ def _date_option(flag: str, text: str) -> Any:
     "--labels",
     multiple=True,
     type=BAR_FILE,
-    help="For pattern: a list of end times and labels, one for each file.  [default: double bottoms, by rule]",
+    help="For pattern: end times and labels, a list for each file.  [default: double bottoms, by rule]",
 )
 @click.option(
     "--normalisation",

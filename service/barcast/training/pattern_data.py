@@ -59,8 +59,8 @@ def _from_dtbox(task: Task, window: int | None) -> list[Labelled]:
         window = window or sets[0].window
         if sets[-1].window != window:
             raise BarcastError(
-                f"{paths[0]} has windows of {sets[-1].window} bars, not {window}. DT-Box files set the window: "
-                "leave out --window, and export every symbol with one pattern size."
+                f"{paths[0]} has windows of {sets[-1].window} bars, not {window}. DT-Box files set the "
+                "window: leave out --window, and export every symbol with one pattern size."
             )
     return sets
 

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from barcast.errors import BarcastError
@@ -57,7 +56,7 @@ def train(task: Task) -> Trained:
         return nn.functional.binary_cross_entropy_with_logits(network.logits(inputs), one_hot)
 
     def close_loss(inputs: Tensor, close: Tensor) -> Tensor:
-        """In typical moves, so no change scores about 1 whatever the symbol's price."""
+        """In the training period's typical moves, so that it means the same at any price."""
         return ((network.close(inputs) - close) / (move * known.mean())).square().mean()
 
     run = dataclasses.replace(task.run, max_minutes=task.run.max_minutes and task.run.max_minutes / 2)
