@@ -31,7 +31,8 @@ class Graphon(nn.Module):
         self.prototypes = nn.Parameter(torch.randn(1, experts * tokens, expert_width) / 8)
 
     def forward(self, x: Tensor) -> Tensor:
-        graphs = torch.sigmoid(self.prototypes @ self.embed(x).transpose(1, 2))
+        prototypes = self.prototypes.expand(x.shape[0], -1, -1)  # `@` would broadcast by way of a copy
+        graphs = torch.sigmoid(prototypes @ self.embed(x).transpose(1, 2))
         mixed = self.gate(x).unsqueeze(1) @ graphs.reshape(-1, self.experts, self.tokens**2)
         return mixed.reshape(-1, self.tokens, self.tokens)
 

@@ -25,7 +25,8 @@ class Transpose(nn.Module):
     """Swap tokens and channels."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.transpose(-1, -2)
+        # One copy here saves one in each linear map that follows.
+        return x.transpose(-1, -2).contiguous()
 
 
 def transposed(*layers: nn.Module) -> nn.Sequential:

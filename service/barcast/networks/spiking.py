@@ -49,7 +49,8 @@ class Spike(RunningNorm):
     def __init__(self, tokens: int, width: int) -> None:
         super().__init__(tokens, width)
         self.gate = nn.Parameter(torch.zeros(tokens, width))
-        self.threshold = nn.Parameter(torch.full((tokens, width), -3.0))
+        # 0.26 after the softplus, which silences about a third of the neurons. Near 0 they are mere signs.
+        self.threshold = nn.Parameter(torch.full((tokens, width), -1.2))
 
     def derive(self) -> tuple[Tensor, ...]:
         gain, offset = super().derive()
@@ -119,5 +120,7 @@ def correlations(x: Tensor, slots: int) -> Tensor:
     for _ in range(1, min(slots, int(x.shape[0]))):
         earlier = torch.cat((rest, earlier[:-1]))
         found.append(x * earlier)
-    means = torch.cat([product.mean(-1, keepdim=True) for product in found], -1)
-    return functional.pad(means, (0, slots - len(found)))
+    means = [product.mean(-1, keepdim=True) for product in found]
+    if slots > len(found):
+        means.append((means[0].detach() * 0).expand(-1, -1, -1, slots - len(found)))
+    return torch.cat(means, -1)

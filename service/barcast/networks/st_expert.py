@@ -38,7 +38,7 @@ class Config:
 
 PRESETS = {
     "article": Config(),
-    "compact": Config(window=48, embedding=16, experts=4, expert_width=16, heads=2, head_width=16, hidden=64),
+    "compact": Config(window=48, embedding=12, experts=3, expert_width=8, heads=2, head_width=16, hidden=64),
 }
 
 

@@ -54,10 +54,10 @@ class Config:
 PRESETS = {
     "article": Config(),
     "compact": Config(
-        window=FRAME + 2,
+        window=FRAME + 1,
         embedding=8,
         level=4,
-        slots=3,
+        slots=2,
         groups=2,
         group_width=6,
         spiking_heads=1,
@@ -114,17 +114,14 @@ class Encoder(nn.Module):
             forecast_norm := RunningNorm(HORIZON, features),
         )
         # At a scale of 1 the first forecasts are noise as large as the bars, which takes epochs to unlearn.
-        nn.init.constant_(forecast_norm.scale, 0.1)
+        nn.init.constant_(forecast_norm.scale, 0.3)
 
     def forward(self, features: Tensor, times: Tensor) -> Encoding:
         x = self.embed(with_changes(self.norm(self._frames(features))), self._frames(times))
-        skips = []
+        motion, skips = x, []
         for depth, (down, memory) in enumerate(zip(self.down, self.memory, strict=True)):
             x = down(x)
-            if depth == 0:
-                motion = x
-            else:
-                motion = self.motion[depth - 1](motion)
+            motion = self.motion[depth - 1](motion) if depth else x
             x = memory(torch.cat((x, correlations(motion, self.slots)), -1))
             skips.append(x)
         x = torch.cat((self.residual(x), skips.pop()), -1)

@@ -69,7 +69,9 @@ class Frozen:
     def torchscript(self) -> bytes:
         file = io.BytesIO()
         with _tracing():
-            torch.jit.save(torch.jit.trace(self.module, self._sample), file)  # type: ignore[no-untyped-call]
+            # Its check would trace again on the same blank rows. A version's examples check it at load.
+            traced = torch.jit.trace(self.module, self._sample, check_trace=False)  # type: ignore[no-untyped-call]
+            torch.jit.save(traced, file)
         return file.getvalue()
 
 
