@@ -106,7 +106,7 @@ class Rows:
         self._drop(np.isnan(self.bars.time), "with no date")
         self._drop(self.bars.time < 0, "from before 1970")
         prices = self._values[1:5]
-        plausible = ((prices >= SMALLEST_PRICE) & (prices <= LARGEST_PRICE)).all(axis=0)
+        plausible = (prices.min(axis=0) >= SMALLEST_PRICE) & (prices.max(axis=0) <= LARGEST_PRICE)
         self._drop(~plausible, "with a missing, zero or impossible price")
 
     def _sort(self) -> None:
