@@ -1,1 +1,5 @@
 """Call a running gateway from Python."""
+
+from barcast.client.unary import forecast
+
+__all__ = ["forecast"]

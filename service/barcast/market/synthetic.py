@@ -38,3 +38,8 @@ def generate_bars(
     highs, lows = np.maximum(opens, path.max(axis=1)), np.minimum(opens, path.min(axis=1))
     volume = (2000 * activity * random.uniform(0.8, 1.2, count)).round()
     return Bars(np.array([times, opens, highs, lows, path[:, -1], volume]))
+
+
+def sample_bars() -> Bars:
+    """Five weeks of hourly bars at about EURUSD's price: enough for every hourly starter model."""
+    return generate_bars(600)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from barcast.errors import BarcastError
 from barcast.repository.manifest import EXAMPLES_FILE, MANIFEST_FILE, Example, Manifest, Scores
-from barcast.repository.store import MODEL_NAME, POINTER_FILE, Pointer, read_pointer, version_numbers
+from barcast.repository.store import MODEL_NAME, POINTER_FILE, Pointer, open_version, version_numbers
 from barcast.repository.triton_config import CONFIG_FILE, triton_config
 from barcast.repository.versions import EXAMPLES, ModelVersion, checksum, scores_path
 
@@ -85,8 +85,7 @@ def write_pointer(model_folder: Path, pointer: Pointer) -> None:
 def _next_number(model_folder: Path, manifest: Manifest) -> int:
     if not model_folder.exists():
         return 1
-    number = read_pointer(model_folder).version
-    serving = ModelVersion.open(model_folder.name, number, model_folder / str(number)).manifest
+    serving = open_version(model_folder).manifest
     if (serving.inputs, serving.outputs) != (manifest.inputs, manifest.outputs):
         raise BarcastError(
             f"The versions of {model_folder.name} have other inputs or outputs than this model, and Triton "

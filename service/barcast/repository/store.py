@@ -68,16 +68,19 @@ class Store:
         return folders[name]
 
     def open(self, name: str, number: int | None = None) -> ModelVersion:
-        """A given version or, by default, the one in service."""
-        folder = self.folder(name)
-        if number is None:
-            number = read_pointer(folder).version
-        elif number not in (numbers := version_numbers(folder)):
-            raise Refusal(
-                Code.UNKNOWN_MODEL,
-                f"{name} has no version {number}. Its versions are {', '.join(map(str, numbers))}.",
-            )
-        return ModelVersion.open(name, number, folder / str(number))
+        return open_version(self.folder(name), number)
+
+
+def open_version(model_folder: Path, number: int | None = None) -> ModelVersion:
+    """A given version or, by default, the one in service."""
+    if number is None:
+        number = read_pointer(model_folder).version
+    elif number not in (numbers := version_numbers(model_folder)):
+        raise Refusal(
+            Code.UNKNOWN_MODEL,
+            f"{model_folder.name} has no version {number}. Its versions are {', '.join(map(str, numbers))}.",
+        )
+    return ModelVersion.open(model_folder.name, number, model_folder / str(number))
 
 
 def unknown_model(name: str, names: list[str]) -> Refusal:

@@ -17,7 +17,7 @@ from barcast.repository.manifest import (
     Manifest,
     Scores,
 )
-from barcast.wire.replies import Edge
+from barcast.wire.replies import Edge, ModelInfo
 
 EXAMPLES = TypeAdapter(list[Example])
 _MANIFEST = TypeAdapter(Manifest)
@@ -94,3 +94,17 @@ class ModelVersion:
     def edge(self, symbol: str | None) -> Edge:
         score = self.scores.symbols.get(symbol or "")
         return score.edge if score else "untested"
+
+    def info(self) -> ModelInfo:
+        manifest = self.manifest
+        return {
+            "name": self.name,
+            "version": self.number,
+            "family": manifest.family,
+            "description": manifest.description,
+            "symbols": list(manifest.symbols),
+            "timeframe": manifest.reads.timeframe,
+            "bars_needed": manifest.bars_needed,
+            "needs_volume": manifest.reads.needs_volume,
+            "edge": {symbol: self.edge(symbol) for symbol in manifest.symbols},
+        }

@@ -39,6 +39,7 @@ class EmbeddedNetwork:
     """Runs a batch on the event loop if the last one was quick enough, else on the model's own thread."""
 
     concurrency = 1
+    trusted = True
 
     def __init__(self, session: OnnxSession) -> None:
         self._session = session

@@ -17,6 +17,11 @@ class Network(Protocol):
     concurrency: int
     """How many batches are worth having under way at once."""
 
+    @property
+    def trusted(self) -> bool:
+        """False once it must be loaded and checked again."""
+        ...
+
     def run(self, inputs: Tensors) -> Tensors | Awaitable[Tensors]:
         """The outputs at once if that is quicker than waiting, else something to await.
 

@@ -75,7 +75,7 @@ def _set_levels(
     take = max(wished_take, math.ceil(max(closing + least, entry + 1) - 1e-3))
     if min(side * stop, side * take) <= 0:
         return False
-    digits = _decimals(tick)
+    digits = decimals(tick)
     trade["stop_distance"] = round((entry - stop) * tick, digits + 3)
     trade["take_distance"] = round((take - entry) * tick, digits + 3)
     trade["stop_loss"] = round(side * stop * tick, digits)
@@ -114,11 +114,11 @@ def _set_lots(trade: Trade, account: Account, instrument: Instrument) -> bool:
 
 def whole_lots(lots: float, step: float) -> float:
     """Round down to the volume step."""
-    return round(math.floor(lots / step + _SLACK) * step, _decimals(step))
+    return round(math.floor(lots / step + _SLACK) * step, decimals(step))
 
 
 @lru_cache(maxsize=64)
-def _decimals(step: float) -> int:
+def decimals(step: float) -> int:
     """Twelve significant digits undo the noise in a step that was printed as 0.010000000000000002."""
     return max(0, -int(Decimal(f"{step:.12g}").as_tuple().exponent))
 

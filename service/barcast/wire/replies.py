@@ -1,6 +1,6 @@
 """What the gateway answers. A part that is not made is absent, never null: MQL5 reads null as 0."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -83,8 +83,11 @@ class Failure(TypedDict):
     request_id: NotRequired[str]
 
 
+Reply = Answer | Failure
+
+
 class BatchReply(TypedDict):
-    results: list[Answer | Failure]
+    results: list[Reply]
 
 
 class ModelInfo(TypedDict):
@@ -101,6 +104,10 @@ class ModelInfo(TypedDict):
 
 class ModelList(TypedDict):
     models: list[ModelInfo]
+
+
+def error_of(reply: Reply) -> Error | None:
+    return cast(Failure, reply).get("error")
 
 
 def failure(refusal: Refusal, request_id: str | None = None) -> Failure:

@@ -1,13 +1,17 @@
 """A forecast request. Both transports validate with these classes, and /docs is drawn from them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pydantic
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from barcast.errors import Code, Refusal
+from barcast.market.bars import Bars
 from barcast.market.clocks import LAST_TIME, MT5
 from barcast.market.validation import LARGEST_PRICE, SMALLEST_PRICE
+
+KEY_HEADER = "x-api-key"
+ERROR_HEADER = "x-error-code"
 
 MAX_BARS = 20_000
 MAX_BATCH = 256
@@ -147,3 +151,17 @@ def parse_query(fields: dict[str, Any]) -> Query:
         else:
             sentences.append(f"{field}: {fault['msg']}.{_HINTS.get(field, '')}")
     raise Refusal(Code.BAD_FIELD, " ".join(sentences))
+
+
+class Message(NamedTuple):
+    """A request as a transport decoded it, before any check."""
+
+    fields: dict[str, Any]
+    """All but the bars."""
+    bars: Bars | Refusal
+
+    @property
+    def request_id(self) -> str | None:
+        """If it is fit to echo."""
+        sent = self.fields.get("request_id")
+        return sent if isinstance(sent, str) and len(sent) <= MAX_REQUEST_ID else None

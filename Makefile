@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUBS ?= service
+
+.PHONY: run test lint stubs benchmark
+
+# Serve the starter models. Options go in ARGS, or in BARCAST_* variables.
+run: .venv/.run sample-bars.csv
+	@echo
+	@echo "For a first forecast, paste this into another terminal:"
+	@echo "  $(CURDIR)/$(BIN)/barcast forecast $(CURDIR)/sample-bars.csv --symbol EURUSD --server http://127.0.0.1:$${BARCAST_HTTP_PORT:-8000}"
+	@echo
+	@exec $(BIN)/barcast serve $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+
+# After a change to proto/.
+stubs: .venv/.dev
+	$(BIN)/python -m grpc_tools.protoc -Ibarcast/wire=proto/barcast/v1 --python_out=$(STUBS) --pyi_out=$(STUBS) \
+		--grpc_python_out=$(STUBS) barcast/wire/forecast.proto
+
+benchmark: .venv/.dev
+	$(BIN)/python -m benchmarks.gateway $(ARGS)
+
+sample-bars.csv: | .venv/.run
+	$(BIN)/barcast sample $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# The nvidia-pytriton wheel holds a real tritonserver, for Linux on x86-64. Its Python side is not used.
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	if [ "$$(uname -sm)" = "Linux x86_64" ]; then $(BIN)/pip install --quiet --no-deps nvidia-pytriton==0.7.0; fi
+	touch $@ .venv/.run

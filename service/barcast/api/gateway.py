@@ -1,0 +1,102 @@
+"""One gateway process: both transports on one event loop, over one forecaster."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from uvicorn.loops.auto import auto_loop_factory
+
+from barcast.api.access import Access
+from barcast.api.rest import RestApi
+from barcast.api.rpc import RpcApi
+from barcast.api.settings import Settings
+from barcast.errors import BarcastError
+from barcast.repository.store import Store
+from barcast.runtimes.embedded import EmbeddedRuntime
+from barcast.runtimes.interface import Runtime
+from barcast.serving.forecaster import Forecaster
+from barcast.serving.lane import Rules
+from barcast.serving.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_KEEP_ALIVE_SECONDS = 4500
+"""An EA on H1 calls once an hour. Closing its connection as it reuses it shows up as status 1003."""
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would stop only itself, and then raise the signal again."""
+        yield
+
+
+def run_gateway(settings: Settings, listener: socket.socket, *, with_grpc: bool = True) -> None:
+    """Serve until SIGTERM or Ctrl+C, then finish the accepted work."""
+    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(_serve(settings, listener, with_grpc))
+
+
+def on_stop_signal(action: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())
+
+
+def _runtime(settings: Settings) -> Runtime:
+    if settings.triton is None:
+        return EmbeddedRuntime()
+    from barcast.runtimes.triton import TritonRuntime  # slow to import, and seldom needed
+
+    return TritonRuntime(settings.triton, settings.deadline_ms / 1000)
+
+
+async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -> None:
+    runtime, loop = _runtime(settings), asyncio.get_running_loop()
+    rules = Rules(settings.deadline_ms / 1000, settings.max_queue, settings.aliases)
+    forecaster = Forecaster(Store.with_starters(settings.repo), runtime, rules, Metrics())
+    on_stop_signal(lambda: loop.is_closed() or loop.call_soon_threadsafe(forecaster.closing.set))
+    await forecaster.catalogue.refresh()
+    if settings.triton is None and not forecaster.catalogue.ready:
+        raise BarcastError("No model could be loaded.")
+
+    access, grace_seconds = Access(settings.api_key), int(rules.deadline_seconds) + 2
+    rpc = RpcApi(forecaster, access, share_port=settings.workers > 1)
+    if with_grpc:
+        rpc.server.add_insecure_port(settings.address(settings.grpc_port))
+    http = _HttpServer(
+        uvicorn.Config(
+            RestApi(forecaster, access),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=grace_seconds,
+        )
+    )
+    await rpc.report_health()
+    await rpc.server.start()
+    serving_http = asyncio.create_task(http.serve([listener]))
+    following = asyncio.create_task(forecaster.catalogue.keep_fresh(then=rpc.report_health))
+    gc.freeze()  # a full collection would otherwise walk every imported module, in some request's time
+    log.info(
+        "Listening on http://%s and grpc://%s",
+        settings.address(settings.http_port),
+        settings.address(settings.grpc_port),
+    )
+
+    await forecaster.closing.wait()
+    following.cancel()
+    await rpc.report_health()
+    http.should_exit = True
+    await asyncio.gather(serving_http, rpc.server.stop(grace_seconds))
+    await runtime.close()

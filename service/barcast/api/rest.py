@@ -1,0 +1,145 @@
+"""The HTTP interface.
+
+The two forecast routes are plain ASGI in front of FastAPI, whose routing and per-field decoding would cost
+more than the model. FastAPI serves the rest and draws /docs.
+"""
+
+import asyncio
+from time import perf_counter
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from barcast.api.access import Access
+from barcast.api.openapi import describe_api
+from barcast.api.statuses import HTTP_STATUS
+from barcast.errors import Code, Refusal
+from barcast.serving.forecaster import Forecaster
+from barcast.serving.metrics import Transport
+from barcast.wire import json_text
+from barcast.wire.replies import Error, ModelList, error_of, failure
+from barcast.wire.requests import MAX_BODY_BYTES
+
+_FORECAST_ROUTES: dict[str, Transport] = {"/forecast": "rest", "/forecast/batch": "batch"}
+_KEYLESS_ROUTES = {"/health/live", "/health/ready", "/metrics", "/docs", "/openapi.json"}
+_LONGEST_HEADER_MESSAGE = 300
+
+
+class RestApi:
+    def __init__(self, forecaster: Forecaster, access: Access) -> None:
+        self._forecaster, self._access = forecaster, access
+        self._other_routes = _other_routes(forecaster)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # WebRequest would follow a redirect in silence, and without the body.
+        path = scope["path"] = scope["path"].rstrip("/") or "/"
+        transport = _FORECAST_ROUTES.get(path)
+        headers = dict(scope["headers"])
+        try:
+            self._access.check_site(headers)
+            if path not in _KEYLESS_ROUTES:
+                self._access.check_key(headers.get(b"x-api-key", b""))
+            if transport is None:
+                await self._other_routes(scope, receive, send)
+                return
+            if scope["method"] != "POST":
+                raise Refusal(Code.WRONG_METHOD, f"{path} takes POST.")
+            body = await _read_body(receive, int(headers.get(b"content-length", 0)))
+            if body is None:
+                return
+            reply = await self._answer(transport, body)
+        except Exception as error:
+            reply = self._forecaster.refuse(transport or "rest", error)
+        start = perf_counter()
+        content = json_text.encode(reply)
+        self._forecaster.metrics.coding_seconds(transport or "rest", "encode").observe(perf_counter() - start)
+        await _respond(send, content, error_of(reply))
+
+    async def _answer(self, transport: Transport, body: bytes) -> Any:
+        start = perf_counter()
+        messages = [json_text.decode_request(body)] if transport == "rest" else json_text.decode_batch(body)
+        self._forecaster.metrics.coding_seconds(transport, "decode").observe(perf_counter() - start)
+        replies = [self._forecaster.submit(transport, message) for message in messages]
+        return await replies[0] if transport == "rest" else {"results": await asyncio.gather(*replies)}
+
+
+async def _read_body(receive: Receive, declared: int) -> bytes | None:
+    """None if the caller hangs up first."""
+    chunks, size = [], 0
+    while max(size, declared) <= MAX_BODY_BYTES:
+        event = await receive()
+        if event["type"] != "http.request":
+            return None
+        chunks.append(event["body"])
+        size += len(event["body"])
+        if not event["more_body"] and size <= MAX_BODY_BYTES:
+            return b"".join(chunks)
+    raise Refusal(Code.TOO_LARGE, f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+
+
+async def _respond(send: Send, content: bytes, error: Error | None) -> None:
+    status = 200
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(content))]
+    if error is not None:
+        # Some MetaTrader builds deliver the headers of a 4xx or 5xx but not its body.
+        status = HTTP_STATUS[error["code"]]
+        printable = "".join(c if " " <= c <= "~" else "?" for c in error["message"][:_LONGEST_HEADER_MESSAGE])
+        headers += [
+            (b"x-error-code", error["code"].encode()),
+            (b"x-error-message", printable.strip().encode()),
+        ]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": content})
+
+
+def _other_routes(forecaster: Forecaster) -> FastAPI:
+    app = FastAPI(title="barcast", redoc_url=None, redirect_slashes=False)
+
+    @app.get("/models")
+    async def models() -> ModelList:
+        """The models in service, and what each needs."""
+        return forecaster.models()
+
+    @app.get("/health/live")
+    async def live() -> dict[str, str]:
+        """200 while the process answers."""
+        return {"status": "live"}
+
+    @app.get("/health/ready")
+    async def ready() -> dict[str, str]:
+        """200 while a model can answer; 503 while none can, and during shutdown."""
+        if not forecaster.ready:
+            raise HTTPException(503)
+        return {"status": "ready"}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """For Prometheus."""
+        return Response(forecaster.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    faults = {
+        404: Refusal(Code.UNKNOWN_ROUTE, "There is no such route. /docs lists them."),
+        405: Refusal(Code.WRONG_METHOD, "This route takes GET."),
+        503: Refusal(Code.UNAVAILABLE, "No model can answer now."),
+    }
+
+    @app.exception_handler(HTTPException)
+    async def refuse(_request: Request, error: HTTPException) -> _ErrorResponse:
+        return _ErrorResponse(faults[error.status_code])
+
+    describe_api(app)
+    return app
+
+
+class _ErrorResponse(Response):
+    """FastAPI's faults, in the same form as every other."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__()
+        self._reply = failure(refusal)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await _respond(send, json_text.encode(self._reply), self._reply["error"])

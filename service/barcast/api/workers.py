@@ -1,0 +1,89 @@
+"""Claim the ports, and run one gateway or keep several running."""
+
+import dataclasses
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from multiprocessing.process import BaseProcess
+
+from prometheus_client.multiprocess import mark_process_dead
+
+from barcast.api.gateway import on_stop_signal, run_gateway
+from barcast.api.settings import Settings
+from barcast.errors import BarcastError
+from barcast.serving.metrics import SHARED_FOLDER_VARIABLE
+
+log = logging.getLogger(__name__)
+
+_CANNOT_START = 3
+"""A worker's exit code for a fault that a replacement would meet again."""
+
+
+def serve(settings: Settings) -> None:
+    _start_logging()
+    with settings.listen(settings.http_port, "--http-port") as listener:
+        # gRPC opens its own socket, and workers share it by SO_REUSEPORT. This proves that nobody else has.
+        with settings.listen(settings.grpc_port, "--grpc-port") as probe:
+            ports = {"http_port": listener.getsockname()[1], "grpc_port": probe.getsockname()[1]}
+        settings = dataclasses.replace(settings, **ports)
+        if settings.workers == 1:
+            run_gateway(settings, listener)
+        else:
+            with tempfile.TemporaryDirectory(prefix="barcast-metrics-") as folder:
+                os.environ[SHARED_FOLDER_VARIABLE] = folder
+                _supervise(settings, listener)
+
+
+def _start_logging() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+
+
+def _supervise(settings: Settings, listener: socket.socket) -> None:
+    def start(index: int) -> BaseProcess:
+        # Spawned, because neither gRPC nor ONNX Runtime survives a fork.
+        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, listener, index))
+        worker.start()
+        return worker
+
+    stopping = threading.Event()
+    on_stop_signal(stopping.set)
+    workers = [start(index) for index in range(settings.workers)]
+    try:
+        while not stopping.wait(0.2):
+            for index, worker in enumerate(workers):
+                if worker.exitcode == _CANNOT_START:
+                    raise BarcastError("A worker could not start.")
+                if worker.exitcode is not None:
+                    log.error(
+                        "Worker %s ended with code %s, and is being replaced", worker.pid, worker.exitcode
+                    )
+                    mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+                    workers[index] = start(index)
+    finally:
+        listener.close()
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()
+
+
+def _work(settings: Settings, listener: socket.socket, index: int) -> None:
+    _start_logging()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        # Only Linux spreads connections over the sockets that share a port.
+        run_gateway(settings, listener, with_grpc=index == 0 or sys.platform == "linux")
+    except BarcastError as error:
+        log.error("%s", error)
+        sys.exit(_CANNOT_START)
+
+
+def _stop_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)

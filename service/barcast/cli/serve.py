@@ -1,0 +1,45 @@
+import difflib
+import os
+from typing import Any
+
+import click
+
+from barcast.cli._options import alias_option, repo_options, setting
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@repo_options
+@setting("--triton", metavar="HOST:PORT", help="Run the models on this Triton server, not in process.")
+@setting("--host", default="127.0.0.1", help="Any address but loopback needs BARCAST_API_KEY.")
+@setting("--http-port", type=_PORT, default=8000, help="0 takes a free port.")
+@setting("--grpc-port", type=_PORT, default=50051)
+@setting("--workers", type=click.IntRange(1), default=1, help="Processes. Each can fill one core.")
+@setting(
+    "--deadline-ms",
+    type=click.IntRange(1),
+    default=3000,
+    help="A request not answered by then gets 504. Keep it below the EA's timeout.",
+)
+@setting(
+    "--max-queue",
+    type=click.IntRange(1),
+    default=1024,
+    help="Requests that may wait for one model in one worker. More get 429.",
+)
+@alias_option
+def command(**options: Any) -> None:
+    """Answer forecasts over REST and gRPC."""
+    from barcast.api.settings import KEY_VARIABLE, Settings
+    from barcast.api.workers import serve
+
+    _refuse_misspelt([KEY_VARIABLE, *(str(option.envvar) for option in command.params)])
+    serve(Settings(api_key=os.environ.get(KEY_VARIABLE), **options))
+
+
+def _refuse_misspelt(known: list[str]) -> None:
+    """Only near misses: Kubernetes sets BARCAST_PORT and others for a Service named barcast."""
+    for name in os.environ.keys() - known:
+        if name.startswith("BARCAST_") and (meant := difflib.get_close_matches(name, known, 1, cutoff=0.92)):
+            raise click.UsageError(f"{name} is not a setting. Did you mean {meant[0]}?")

@@ -1,0 +1,71 @@
+"""The core that both transports call: a message in, exactly one reply out, by its deadline, and counted."""
+
+import asyncio
+from functools import partial
+from time import perf_counter
+
+from barcast.errors import Code, Refusal
+from barcast.repository.store import Store
+from barcast.runtimes.interface import Runtime
+from barcast.serving.catalogue import Catalogue
+from barcast.serving.lane import Lane, Rules, as_refusal
+from barcast.serving.metrics import Metrics, Transport
+from barcast.wire.replies import Failure, ModelList, Reply, error_of, failure
+from barcast.wire.requests import Message, parse_query
+
+
+class Forecaster:
+    def __init__(self, store: Store, runtime: Runtime, rules: Rules, metrics: Metrics) -> None:
+        self.catalogue = Catalogue(store, partial(Lane, runtime=runtime, rules=rules, metrics=metrics))
+        self.metrics = metrics
+        self.closing = asyncio.Event()
+        self._deadline_seconds = rules.deadline_seconds
+        self._loop = asyncio.get_running_loop()
+
+    @property
+    def ready(self) -> bool:
+        return self.catalogue.ready and not self.closing.is_set()
+
+    def models(self) -> ModelList:
+        return {"models": [lane.version.info() for lane in self.catalogue.serving.values()]}
+
+    def submit(self, transport: Transport, message: Message) -> asyncio.Future[Reply]:
+        """Never raises. A message refused on sight comes back already done. Cancel the reply to hang up."""
+        start = perf_counter()
+        try:
+            if isinstance(message.bars, Refusal):
+                raise message.bars
+            query = parse_query(message.fields)
+            reply = self.catalogue.lane(query.model, query.version).submit(query, message.bars)
+        except Exception as error:
+            reply = self._loop.create_future()
+            reply.set_result(self.refuse(transport, error, message.request_id))
+            return reply
+        self.metrics.in_flight.inc()
+        deadline = self._loop.call_later(self._deadline_seconds, self._expire, reply, query.request_id)
+        reply.add_done_callback(partial(self._count, transport, start, deadline))
+        return reply
+
+    def refuse(self, transport: Transport, error: Exception, request_id: str | None = None) -> Failure:
+        refusal = as_refusal(error)
+        self.metrics.requests(transport, refusal.code.value).inc()
+        return failure(refusal, request_id)
+
+    def _expire(self, reply: asyncio.Future[Reply], request_id: str | None) -> None:
+        if not reply.done():
+            late = Refusal(
+                Code.DEADLINE, f"No answer within {self._deadline_seconds:g} s. Retrying is harmless."
+            )
+            reply.set_result(failure(late, request_id))
+
+    def _count(
+        self, transport: Transport, start: float, deadline: asyncio.TimerHandle, reply: asyncio.Future[Reply]
+    ) -> None:
+        deadline.cancel()
+        if reply.cancelled():
+            code = "cancelled"
+        else:
+            code = error["code"].value if (error := error_of(reply.result())) else "ok"
+        self.metrics.in_flight.dec()
+        self.metrics.requests(transport, code).inc()
+        self.metrics.request_seconds(transport).observe(perf_counter() - start)

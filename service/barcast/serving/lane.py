@@ -1,0 +1,180 @@
+"""One model version's queue. There is no batching timer: whatever is waiting goes as soon as there is room,
+so a lone request never waits for company, and batches grow with load.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from barcast.errors import Code, Refusal
+from barcast.market.bars import Bars
+from barcast.repository.triton_config import MAX_BATCH_SIZE
+from barcast.repository.versions import BrokenModel, ModelVersion
+from barcast.runtimes.interface import Network, Runtime, Tensors
+from barcast.serving.examples import check_examples, example_tensors
+from barcast.serving.metrics import Metrics
+from barcast.serving.pipeline import Batch, Job, Pipeline
+from barcast.wire.replies import Answer, Reply, failure
+from barcast.wire.requests import Query
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every lane goes by."""
+
+    deadline_seconds: float
+    max_queue: int
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+class _Waiting(NamedTuple):
+    job: Job
+    reply: asyncio.Future[Reply]
+    queued_at: float
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """What a caller is told. Only the log learns more, since an exception's text can hold paths."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, BrokenModel):
+        log.error("%s", error)
+        return Refusal(Code.UNAVAILABLE, "This model version failed its checks. The gateway's log says why.")
+    log.error("A request failed", exc_info=error)
+    return Refusal(Code.INTERNAL, "This is a bug in barcast. The gateway's log has the details.")
+
+
+class Lane:
+    def __init__(self, version: ModelVersion, runtime: Runtime, rules: Rules, metrics: Metrics) -> None:
+        self.version = version
+        self._pipeline = Pipeline(version, rules.aliases)
+        self._runtime, self._rules = runtime, rules
+        self._metrics = metrics.model(version.name)
+        self._loop = asyncio.get_running_loop()
+        self._network: Network | None = None
+        self._queue: deque[_Waiting] = deque()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._scheduled = False
+
+    @property
+    def ready(self) -> bool:
+        return self._network is not None and self._network.trusted
+
+    async def load(self) -> None:
+        """Take the network into use only if it reproduces the version's examples, which also warms it up."""
+        await asyncio.to_thread(self.version.check_files)
+        network = await self._runtime.load(self.version)
+        examples = self.version.examples()
+        outputs = network.run(example_tensors(self.version.manifest, examples))
+        check_examples(self.version, examples, outputs if isinstance(outputs, list) else await outputs)
+        self._network = network
+
+    def submit(self, query: Query, bars: Bars) -> asyncio.Future[Reply]:
+        """Raises Refusal at once, or returns a reply that will be settled or can be cancelled."""
+        if len(self._queue) >= self._rules.max_queue:
+            raise Refusal(Code.OVERLOADED, f"The queue for {self.version.name} is full. Retry shortly.")
+        start = perf_counter()
+        job = self._pipeline.admit(query, bars)
+        waiting = _Waiting(job, self._loop.create_future(), perf_counter())
+        self._metrics.validate.observe(waiting.queued_at - start)
+        self._queue.append(waiting)
+        self._schedule()
+        return waiting.reply
+
+    def _schedule(self) -> None:
+        """On the loop's next turn, by which time the requests that arrived together have all been queued."""
+        if self._queue and not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._advance)
+
+    def _advance(self) -> None:
+        self._scheduled = False
+        network = self._network
+        if network is None or not network.trusted:
+            if not self._tasks:
+                self._start(self._reload())
+        elif len(self._tasks) < network.concurrency:
+            if group := self._take_group():
+                self._run(network, group)
+            self._schedule()
+
+    def _take_group(self) -> list[_Waiting]:
+        """Leaves out those whose caller has hung up or whose deadline has passed."""
+        group: list[_Waiting] = []
+        while self._queue and len(group) < MAX_BATCH_SIZE:
+            if not (waiting := self._queue.popleft()).reply.done():
+                group.append(waiting)
+        return group
+
+    def _run(self, network: Network, group: list[_Waiting]) -> None:
+        start = perf_counter()
+        self._metrics.batch_size.observe(len(group))
+        for waiting in group:
+            self._metrics.queue.observe(start - waiting.queued_at)
+        try:
+            batch = self._pipeline.prepare([waiting.job for waiting in group])
+            prepared = perf_counter()
+            self._metrics.features.observe(prepared - start)
+            outputs = network.run(batch.tensors)
+            if isinstance(outputs, list):
+                self._finish(group, batch, outputs, prepared)
+            else:
+                self._start(self._await_outputs(group, batch, outputs, prepared))
+        except Exception as error:
+            _fail(group, error)
+
+    async def _await_outputs(
+        self, group: list[_Waiting], batch: Batch, outputs: Awaitable[Tensors], prepared: float
+    ) -> None:
+        try:
+            self._finish(group, batch, await outputs, prepared)
+        except Exception as error:
+            _fail(group, error)
+
+    def _finish(self, group: list[_Waiting], batch: Batch, outputs: Tensors, prepared: float) -> None:
+        inferred = perf_counter()
+        self._metrics.infer.observe(inferred - prepared)
+        for waiting, result in zip(group, self._pipeline.finish(batch, outputs), strict=True):
+            if (
+                _settle(waiting, result)
+                and not isinstance(result, Refusal)
+                and (trade := result.get("trade"))
+            ):
+                self._metrics.actions(trade["action"], trade.get("reason_code", "")).inc()
+        self._metrics.order.observe(perf_counter() - inferred)
+
+    async def _reload(self) -> None:
+        try:
+            await self.load()
+        except Exception as error:
+            _fail(self._queue, error)
+            self._queue.clear()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._make_room)
+
+    def _make_room(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._schedule()
+
+
+def _settle(waiting: _Waiting, result: Answer | Refusal) -> bool:
+    if waiting.reply.done():
+        return False
+    request_id = waiting.job.query.request_id
+    waiting.reply.set_result(failure(result, request_id) if isinstance(result, Refusal) else result)
+    return True
+
+
+def _fail(group: Iterable[_Waiting], error: Exception) -> None:
+    refusal = as_refusal(error)
+    for waiting in group:
+        _settle(waiting, refusal)

@@ -1,0 +1,101 @@
+"""One client's stream: the bars that it has sent, and its replies in order per symbol."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
+
+from barcast.errors import Code, Refusal
+from barcast.market.bars import Bars
+from barcast.serving.forecaster import Forecaster
+from barcast.wire.replies import Reply, error_of
+from barcast.wire.requests import Message
+
+MAX_SYMBOLS = 2000
+MAX_UNANSWERED = 256
+"""With this many replies unsent, the stream reads no more, which slows the client and refuses nothing."""
+
+_Key = tuple[Any, Any, Any]
+
+
+class Stream:
+    def __init__(self, forecaster: Forecaster) -> None:
+        self._forecaster = forecaster
+        self._held: dict[_Key, Bars] = {}
+        self._unanswered: dict[str, deque[asyncio.Future[Reply]]] = {}
+        self._in_order: asyncio.Queue[tuple[str, Reply] | None] = asyncio.Queue()
+        self._room = asyncio.Semaphore(MAX_UNANSWERED)
+        self._ended = False
+
+    async def send(self, message: Message) -> None:
+        await self._room.acquire()
+        fields, symbol = message.fields, message.fields.get("symbol", "")
+        key = (symbol, fields.get("timeframe"), fields.get("clock", "mt5"))
+        bars = self._with_history(key, fields.pop("after_time", None), message.bars)
+        reply = self._forecaster.submit("stream", Message(fields, bars))
+        if isinstance(bars, Bars) and not reply.done():
+            # Held at once, so that the symbol's next bar need not wait for this answer.
+            before, self._held[key] = self._held.get(key), Bars(bars.last(self._longest_window()).data.copy())
+            reply.add_done_callback(partial(self._undo_if_refused, key, before, self._held[key]))
+        self._unanswered.setdefault(symbol, deque()).append(reply)
+        reply.add_done_callback(partial(self._release, symbol))
+
+    def end(self) -> None:
+        """No more will be sent. `replies` stops after the last one that is owed."""
+        self._ended = True
+        if not self._unanswered:
+            self._in_order.put_nowait(None)
+
+    async def replies(self) -> AsyncIterator[tuple[str, Reply]]:
+        """Each with the symbol that it was asked for."""
+        while (item := await self._in_order.get()) is not None:
+            yield item
+            self._room.release()
+
+    def hang_up(self) -> None:
+        for replies in self._unanswered.values():
+            for reply in replies:
+                reply.cancel()
+        self._unanswered.clear()
+
+    def _longest_window(self) -> int:
+        """Any model may be asked about the bars that are held."""
+        lanes = self._forecaster.catalogue.serving.values()
+        return max((lane.version.manifest.bars_needed for lane in lanes), default=1)
+
+    def _with_history(self, key: _Key, after_time: int | None, bars: Bars | Refusal) -> Bars | Refusal:
+        held = self._held.get(key)
+        if held is None and len(self._held) >= MAX_SYMBOLS:
+            return Refusal(Code.TOO_LARGE, f"A stream holds {MAX_SYMBOLS} symbols at most. Open another.")
+        if after_time is None or isinstance(bars, Refusal):
+            return bars
+        if held is None or held.time[-1] != after_time:
+            has = "no bars" if held is None else f"bars up to {held.time[-1]:.0f}"
+            return Refusal(
+                Code.HISTORY_NEEDED,
+                f"after_time is {after_time}, and this stream holds {has} for this symbol, timeframe and "
+                "clock. Send the whole history again, without after_time.",
+            )
+        return held.then(bars)
+
+    def _undo_if_refused(
+        self, key: _Key, before: Bars | None, after: Bars, reply: asyncio.Future[Reply]
+    ) -> None:
+        if reply.cancelled() or not error_of(reply.result()) or self._held.get(key) is not after:
+            return
+        if before is None:
+            del self._held[key]
+        else:
+            self._held[key] = before
+
+    def _release(self, symbol: str, _reply: asyncio.Future[Reply]) -> None:
+        waiting = self._unanswered.get(symbol)
+        if waiting is None:
+            return
+        while waiting and waiting[0].done():
+            self._in_order.put_nowait((symbol, waiting.popleft().result()))
+        if not waiting:
+            del self._unanswered[symbol]
+            if self._ended:
+                self.end()

@@ -1,0 +1,117 @@
+"""JSON bodies, as MQL5 really sends them and as it can safely read them."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pydantic_core
+import simdjson
+
+from barcast.errors import Code, Refusal
+from barcast.market.bars import Bars
+from barcast.wire.requests import MAX_BATCH, Message
+from barcast.wire.rows import ROW_WIDTHS, bars_from_lists, bars_from_table
+
+_MOST_FIELDS = 64
+"""Far more than a request has. Looking a key up in a simdjson object scans the keys before it."""
+
+_STRING_OR_NON_NUMBER = re.compile(
+    r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan(?:\(\w{0,9}\))?|inf(?:inity)?|1\.#\w+)', re.IGNORECASE
+)
+
+
+def encode(reply: Any) -> bytes:
+    """ASCII, so that it reads the same in every Windows code page."""
+    return pydantic_core.to_json(reply, ensure_ascii=True)
+
+
+def decode_request(body: bytes) -> Message:
+    return _message(_parse(body))
+
+
+def decode_batch(body: bytes) -> list[Message]:
+    members = _members(_parse(body))
+    requests = members.pop("requests", None)
+    if members or not isinstance(requests, list | simdjson.Array):
+        raise Refusal(Code.BAD_FIELD, 'A batch is {"requests": [...]}, with no other field.')
+    if len(requests) > MAX_BATCH:
+        raise Refusal(
+            Code.TOO_LARGE, f"The batch has {len(requests)} requests, and the limit is {MAX_BATCH}."
+        )
+    return [_message(request) for request in requests]
+
+
+def _parse(body: bytes) -> Any:
+    # StringToCharArray copies the NUL, and leaves behind it whatever a reused array held before.
+    body = body.partition(b"\0")[0]
+    try:
+        return simdjson.Parser().parse(body)
+    except (ValueError, RuntimeError):
+        return _parse_faulty(body)
+
+
+def _parse_faulty(body: bytes) -> Any:
+    """Read MQL5's spellings of NaN and infinity, so that the refusal can name the bar that holds one."""
+    try:
+        text = _STRING_OR_NON_NUMBER.sub(lambda found: found[1] or "NaN", body.decode("utf-8-sig"))
+        parsed = json.loads(text, parse_int=float)
+        json.dumps(parsed, ensure_ascii=False).encode()  # an escaped half of a surrogate pair is no text
+    except UnicodeError:
+        raise Refusal(
+            Code.BAD_ENCODING, "The body is not UTF-8. In MQL5, pass CP_UTF8 to StringToCharArray."
+        ) from None
+    except ValueError as error:
+        raise Refusal(Code.BAD_JSON, f"The body is not JSON: {error}.") from None
+    except RecursionError:
+        raise Refusal(Code.BAD_JSON, "The body is nested too deeply.") from None
+    return parsed
+
+
+def _members(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict | simdjson.Object):
+        raise Refusal(Code.BAD_JSON, "A request is a JSON object, with symbol, timeframe and bars.")
+    if len(value) > _MOST_FIELDS:
+        raise Refusal(
+            Code.BAD_FIELD, f"The request has {len(value)} fields; /docs lists the ones it may have."
+        )
+    try:
+        members = {key: value[key] for key in value}
+    except KeyError:
+        raise Refusal(Code.BAD_FIELD, "A field's name holds a NUL.") from None
+    if len(members) != len(value):
+        raise Refusal(Code.BAD_JSON, "A field appears twice in the request.")
+    return members
+
+
+def _message(request: Any) -> Message:
+    fields: dict[str, Any] = {}
+    try:
+        members = _members(request)
+        bars = members.pop("bars", None)
+        fields = {key: _plain(value) for key, value in members.items()}
+        return Message(fields, _bars(bars))
+    except Refusal as refusal:
+        return Message(fields, refusal.with_traceback(None))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, simdjson.Object):
+        return value.as_dict()
+    return value.as_list() if isinstance(value, simdjson.Array) else value
+
+
+def _bars(bars: Any) -> Bars:
+    """Rows of numbers go straight into an array, with no Python object for each number.
+
+    That flattens the rows. A short row that a long one makes up for puts a price in the time column,
+    which validation refuses.
+    """
+    if isinstance(bars, simdjson.Array) and (count := len(bars)) and isinstance(bars[0], simdjson.Array):
+        try:
+            values = np.frombuffer(bars.as_buffer(of_type="d"))
+        except TypeError:
+            values = np.empty(0)
+        if (width := len(bars[0])) in ROW_WIDTHS and len(values) == count * width:
+            return bars_from_table(values.reshape(count, width))
+    return bars_from_lists(_plain(bars))
