@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from barcast.cli._costs import Amount, cost_options
 from barcast.cli._files import file_options, load_history
 from barcast.cli._options import BAR_FILE, repo_options
 from barcast.market.bars import seconds
-from barcast.repository.store import DEFAULT_MODEL, read_pointer
+from barcast.repository.store import DEFAULT_MODEL, Store, read_pointer
 from barcast.trading.costs import Costs
 from barcast.training.recipes import families
 
@@ -38,7 +39,7 @@ def _date_option(flag: str, text: str) -> Any:
 )
 @click.option("--model", "family", type=click.Choice(families()), default=DEFAULT_MODEL, help="The family.")
 @click.option("--preset", type=click.Choice(["compact", "article"]), default="compact", help="Its size.")
-@click.option("--name", help="The model's name.  [default: the family's]")
+@click.option("--name", help="The model's name.  [default: the family's, or that of --from]")
 @_date_option("--since", "Leave out bars before this date, such as 2020-01-01.")
 @_date_option("--until", "Leave out this date and all later bars.")
 @_date_option("--test-from", "The test period's start.  [default: the last 15% of the bars]")
@@ -50,6 +51,12 @@ def _date_option(flag: str, text: str) -> Any:
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Fixes every random draw.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to fit.")
+@click.option(
+    "--from",
+    "parent",
+    metavar="MODEL",
+    help="Go on from this model's version in service, trading recent bars one by one.",
+)
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -84,6 +91,7 @@ def command(
     max_minutes: float | None,
     seed: int,
     device: str,
+    parent: str | None,
     report: Path | None,
     costs: Costs,
     day_first: bool | None,
@@ -113,7 +121,19 @@ def command(
         Run(seed, device, epochs, max_minutes),
         {option: value for option, value in options.items() if value not in (None, ())},
     )
-    _tell(driver.train(family, task, repo, name or family, report), repo)
+    if parent is None:
+        _tell(driver.train(family, task, repo, name or family, report), repo)
+    else:
+        _refuse_beside_from("family", "preset", "epochs", "max_minutes")
+        version = Store.with_starters(repo).open(parent)
+        _tell(driver.train_online(version, task, repo, name or parent, report), repo)
+
+
+def _refuse_beside_from(*names: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} does not apply to --from, which makes one pass.")
 
 
 def _sources(
@@ -123,9 +143,9 @@ def _sources(
     from barcast.training.task import Source
 
     names = [symbol.strip().upper() for symbol in symbols]
-    in_pairs = all(map(is_dtbox, files))  # DT-Box writes two files for a symbol
+    in_pairs = any(map(is_dtbox, files))  # DT-Box writes two files for a symbol
     if in_pairs and family != "pattern":
-        raise click.UsageError("DT-Box files hold labelled patterns. Train on them with --model pattern.")
+        raise click.UsageError("DT-Box files hold labelled patterns. Use --model pattern, and no --from.")
     if in_pairs and len(names) == 1:
         names *= len(files)
     if len(names) != len(files) or not all(names):

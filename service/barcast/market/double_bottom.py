@@ -20,7 +20,7 @@ def is_double_bottom(prices: Floats) -> NDArray[np.bool_]:
     letter's middle peak.
     """
     with_peak, without = _correlations(prices, peak=1), _correlations(prices, peak=0)
-    return ((with_peak > LEAST_CORRELATION) & (with_peak > without)).any(axis=1)
+    return np.count_nonzero((with_peak > LEAST_CORRELATION) & (with_peak > without), axis=1) > 0
 
 
 def _correlations(prices: Floats, peak: float) -> Floats:

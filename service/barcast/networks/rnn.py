@@ -109,7 +109,7 @@ class Model(Network):
         return self.classifier(self._seen(features))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        down, up = self.logits(features).split(1, dim=1)
+        down, up = self.logits(features).unsqueeze(2).unbind(1)
         # The up sigmoid's share of the two, which is above a half exactly when it is the larger.
         return self.close(features), (nn.functional.softplus(-down) - nn.functional.softplus(-up)).sigmoid()
 

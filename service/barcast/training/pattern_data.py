@@ -35,10 +35,12 @@ class Periods(NamedTuple):
 def gather(task: Task, default_window: int) -> tuple[list[Labelled], str]:
     """Each symbol's windows with times as written, and who labelled them: `dtbox`, `list` or `rule`."""
     window, lists = task.options.get("window"), task.options.get("labels", ())
-    from_dtbox = [is_dtbox(source.path) for source in task.sources]
-    if any(from_dtbox):
-        if lists or not all(from_dtbox):
-            raise BarcastError("DT-Box files hold their own bars and labels. Give no others beside them.")
+    bar_files = [source.path for source in task.sources if not is_dtbox(source.path)]
+    if len(bar_files) < len(task.sources):
+        if others := [*bar_files, *lists]:
+            raise BarcastError(
+                f"Leave out {others[0]}. DT-Box files hold their own bars and labels, and it is not one."
+            )
         return _from_dtbox(task, window), "dtbox"
     if lists and len(lists) != len(task.sources):
         raise BarcastError("Give --labels once for each bar file, in the same order.")
