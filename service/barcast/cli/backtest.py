@@ -78,6 +78,8 @@ def command(
 
     version = Store.with_starters(repo).open(model, number)
     report = report or Path(f"backtest-{version.name}-{re.sub(r'[^A-Za-z0-9]+', '_', symbol)}.html")
+    if not report.parent.is_dir():
+        raise BarcastError(f"The report's folder, {report.parent}, does not exist.")
     if report.exists() and report.samefile(file):
         raise BarcastError(f"--report would overwrite the bar file, {file}. Give it another path.")
     history = load_history(file, symbol, clock, **reading)

@@ -69,7 +69,7 @@ def evaluate(
         count=len(span),
         verdict=verdict,
         trained_on=trained_on,
-        notes=_notes(manifest, history, decisions, trained_on, guesses),
+        notes=_notes(manifest, history, decisions, trained_on, guesses) + _small_account_note(trading),
         refused=dict(decisions.refused),
         trading=trading,
         bands={} if bands is None else score_bands(history, range(span.start), span, {MODEL: bands}),
@@ -187,3 +187,10 @@ def _notes(
         needed = LEAST_FIT_BARS + ATR_BARS + 1
         notes.append(f"The fitted baselines are absent: they need {needed} bars before the period.")
     return notes
+
+
+def _small_account_note(trading: Trading | None) -> list[str]:
+    ledger = trading.runs[MODEL].ledger if trading else None
+    if ledger is None or ledger.held["below_min_lot"] <= len(ledger.deals):
+        return []
+    return ["Most entries were skipped because the smallest lot risked too much. Try a larger --deposit."]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barcast.market.bars import Bars, Floats
+from barcast.repository.manifest import InputRole, OutputRole
 from barcast.runtimes.interface import Tensors
 from barcast.serving.local import LocalModel
 from barcast.serving.pipeline import input_tensors
@@ -23,7 +24,7 @@ _LAG_STARTS = (0, 1, 4, 12, 36)
 class Importance(NamedTuple):
     lags: list[range]
     """Groups of bars, counted back from the newest, which is 0."""
-    shares: dict[str, Floats]
+    shares: dict[InputRole | OutputRole, Floats]
     """By output role, `[features, lags]`. They sum to 1, or to 0 if nothing moves that output."""
     windows: int
 
@@ -44,7 +45,7 @@ def feature_importance(model: LocalModel, windows: Bars) -> Importance:
     chosen = np.random.default_rng(0).permutation(windows.data.shape[1])[:MOST_WINDOWS]
     moved = np.zeros((len(manifest.outputs), count, len(lags)))
     deadline, used = perf_counter() + BUDGET_SECONDS, 0
-    while used < len(chosen) and perf_counter() < deadline:
+    while used < len(chosen) and (not used or perf_counter() < deadline):
         tensors = flat_inputs(model, Bars(windows.data[:, chosen[used : used + WINDOWS_A_ROUND]]))
         features, usual = tensors[place], model.session.run(tensors)
         for feature, (column, group) in product(range(count), enumerate(lags)):

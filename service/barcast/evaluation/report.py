@@ -49,7 +49,6 @@ def write_report(path: Path, version: ModelVersion, evaluations: Sequence[Evalua
     page = pages.get_template("report.html").render(
         version=version, evaluations=evaluations, loss_plots=_loss_plots(version.manifest.losses)
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, page.encode(errors="replace"))
 
 
@@ -66,7 +65,9 @@ def _loss_plots(losses: Mapping[str, list[float]]) -> list[Plot]:
     groups: dict[str, dict[str, list[float]]] = {}
     for name, curve in losses.items():
         if curve:
-            groups.setdefault(_SPLIT.sub("", name).strip(" _/:.") or "loss", {})[name] = curve
+            period = _SPLIT.search(name)
+            title = _SPLIT.sub("", name).strip(" _/:.") or "loss"
+            groups.setdefault(title, {})[period[0] if period else name] = curve
     return [
         line_plot(
             f"{title}, by epoch",
@@ -113,9 +114,7 @@ def _calibration_plot(ahead: int, score: BandScore) -> Plot:
 def _probability_plot(probabilities: Floats) -> Plot:
     levels = np.linspace(0, 1, 51)
     above = 100 * (probabilities[:, None] > levels).mean(axis=0)
-    return line_plot(
-        "Per cent of windows above each probability", {MODEL: (levels, above)}, round_ticks(0, 1)
-    )
+    return line_plot("% of windows above each probability", {MODEL: (levels, above)}, round_ticks(0, 1))
 
 
 def _gain_over_best(bands: Mapping[str, Mapping[int, BandScore]], ahead: int) -> tuple[str, Interval]:

@@ -13,6 +13,8 @@ from barcast.wire.replies import Edge
 
 # The rule. It must not be changed with a test period's results in view.
 LEAST_TRADES = 50
+STOP_SLIP_SPREADS = 1.0
+"""A bar hides how far the price jumped past a stop, and a very tight stop would turn that into a profit."""
 CONFIDENCE = 0.99
 """One-sided."""
 ROLLOVER_HOURS = (0, 1)
@@ -38,14 +40,14 @@ NO_TRADE = Verdict("unproven", "This model makes no trade, so it has no edge to 
 
 
 def return_interval(deals: Sequence[Deal]) -> Interval | None:
-    """Of the compounded return, with one more trade added that loses the most that any of them risked.
+    """Of the compounded return, with stops slipped and one more trade that loses the most that any risked.
 
     A bootstrap cannot draw a loss that has not happened yet. Without the extra one, a near take with a far
     stop would pass on a lucky run.
     """
     if not deals:
         return None
-    shares = [deal.profit / deal.equity for deal in deals]
+    shares = [(d.profit - STOP_SLIP_SPREADS * d.spread * (d.exit == "stop")) / d.equity for d in deals]
     shares.append(-max(deal.at_risk / deal.equity for deal in deals))
     mean = mean_interval(np.log1p(np.maximum(shares, _RUIN)), 1 - CONFIDENCE)
     return Interval(*np.expm1(np.multiply(mean, len(shares))).tolist())
