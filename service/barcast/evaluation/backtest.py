@@ -193,4 +193,4 @@ def _small_account_note(trading: Trading | None) -> list[str]:
     ledger = trading.runs[MODEL].ledger if trading else None
     if ledger is None or ledger.held["below_min_lot"] <= len(ledger.deals):
         return []
-    return ["Most entries were skipped because the smallest lot risked too much. Try a larger --deposit."]
+    return ["Most entries were skipped, as the smallest lot risked too much. Back-test a larger --deposit."]
