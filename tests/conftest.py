@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -27,3 +28,32 @@ def _private_data_dir(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("BARCAST_DATA_DIR", str(tmp_path_factory.mktemp("data")))
         yield
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="Fail a skipped test, unless it lacks MARKET_DATA."
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    lacks_data = "market_data" in item.fixturenames and not os.environ.get("MARKET_DATA")
+    if report.skipped and item.config.getoption("--no-skips") and not lacks_data:
+        report.outcome = "failed"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if report.skipped and collector.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def tritonserver():
+    if importlib.util.find_spec("pytriton") is None:
+        pytest.skip("tritonserver comes from the nvidia-pytriton wheel, which is for Linux on x86-64")

@@ -1,10 +1,13 @@
 """Untrained model versions, for tests that need a real network but no skill."""
 
+import dataclasses
+
 import torch
 
 from barcast.market.features import BAR_FEATURES
 from barcast.market.inputs import InputSpec
 from barcast.networks import samformer
+from barcast.networks.base import Network
 from barcast.repository.manifest import ActorTrade, Scores, TrainedSymbol
 from barcast.repository.publishing import publish
 from barcast.training.export import stage_network
@@ -29,3 +32,33 @@ def publish_network(repo, name, network, symbols=("EURUSD", "XAUUSD"), **facts):
 def untrained_samformer(seed=0):
     torch.manual_seed(seed)
     return samformer.Model(samformer.PRESETS["compact"])
+
+
+class Toy(Network):
+    """A band model whose every output follows from the last bar, and that can be made slow or faulty."""
+
+    input_roles = ("features", "times", "position")
+    output_roles = ("bands", "actor")
+
+    @dataclasses.dataclass(frozen=True)
+    class Config:
+        window: int = 120
+        features: int = 9
+        bias: float = 0.0
+        burden: int = 0
+        """Large matrix products for each window."""
+
+    def __init__(self, **sizes):
+        super().__init__()
+        self.config = self.Config(**sizes)
+
+    def forward(self, features, times, position):
+        """NaN for a window whose last bar has more than ten times the usual volume."""
+        last = features[:, -1]
+        level = last[:, :1] + self.config.bias + 0 * (torch.log(10 - last[:, 3:4]) + times[:, -1:] % 2)
+        heavy = level[:, :, None].expand(-1, 512, 512)
+        for _ in range(self.config.burden):
+            heavy = torch.tanh(heavy @ heavy)
+        level = level + 0 * heavy[:, 0, :1]
+        bands = level[:, :, None] + torch.arange(5.0)[:, None] * torch.ones(24)
+        return bands, torch.sigmoid(torch.cat((last[:, :3], position), 1))

@@ -17,12 +17,13 @@ from barcast.market.inputs import InputSpec
 from barcast.market.synthetic import generate_bars
 from barcast.networks import rnn
 from barcast.networks.base import Network, family_module
+from barcast.networks.stored import load_network
 from barcast.repository.manifest import WEIGHTS_FILE
 from barcast.repository.publishing import staged
 from barcast.repository.versions import BrokenModel, ModelVersion
 from barcast.runtimes.embedded import OnnxSession
 from barcast.serving.pipeline import input_tensors
-from barcast.training.export import Frozen, load_network
+from barcast.training.export import Frozen
 from tests.support.models import publish_network, untrained_samformer
 from tests.support.weights import shaken
 

@@ -49,7 +49,7 @@ def on_stop_signal(action: Callable[[], object]) -> None:
 
 def _runtime(settings: Settings) -> Runtime:
     if settings.triton is None:
-        return EmbeddedRuntime()
+        return EmbeddedRuntime(settings.device)
     from barcast.runtimes.triton import TritonRuntime  # slow to import, and seldom needed
 
     return TritonRuntime(settings.triton, settings.deadline_ms / 1000)
@@ -62,7 +62,9 @@ async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -
     on_stop_signal(lambda: loop.is_closed() or loop.call_soon_threadsafe(forecaster.closing.set))
     await forecaster.catalogue.refresh()
     if settings.triton is None and not forecaster.catalogue.ready:
-        raise BarcastError("No model could be loaded.")
+        raise BarcastError(
+            f"No model could be loaded. {next(iter(forecaster.catalogue.faults.values()), '')}"
+        )
 
     access, grace_seconds = Access(settings.api_key), int(rules.deadline_seconds) + 2
     rpc = RpcApi(forecaster, access, share_port=settings.workers > 1)

@@ -21,12 +21,15 @@ class Settings:
     grpc_port: int
     workers: int
     triton: str | None
+    device: str
     deadline_ms: int
     max_queue: int
     aliases: dict[str, str]
     api_key: str | None = field(repr=False)
 
     def __post_init__(self) -> None:
+        if self.triton and self.device != "cpu":
+            raise BarcastError("--triton and --device cuda each say where the models run. Give one of them.")
         if not self.api_key and not is_loopback(self.host):
             raise BarcastError(
                 f"Other machines can reach the host {self.host!r}, so it needs a key. "

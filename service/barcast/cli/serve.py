@@ -11,7 +11,12 @@ _PORT = click.IntRange(0, 65535)
 
 @click.command()
 @repo_options
-@setting("--triton", metavar="HOST:PORT", help="Run the models on this Triton server, not in process.")
+@setting(
+    "--triton",
+    metavar="HOST:PORT",
+    help="Run the models on Triton. Load is spread over every address of HOST, and over a list with commas.",
+)
+@setting("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For models run in process.")
 @setting("--host", default="127.0.0.1", help="Any address but loopback needs BARCAST_API_KEY.")
 @setting("--http-port", type=_PORT, default=8000, help="0 takes a free port.")
 @setting("--grpc-port", type=_PORT, default=50051)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-_ACCOUNT_SUFFIXES = frozenset({"M", "C", "MICRO", "MINI", "PRO", "ECN", "RAW"})
+_ACCOUNT_SUFFIXES = frozenset({"M", "MICRO", "MINI", "PRO", "ECN", "RAW"})
 
 
 def match_symbol(sent: str, known: Collection[str], aliases: Mapping[str, str]) -> str | None:

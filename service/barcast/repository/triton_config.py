@@ -9,7 +9,10 @@ CONFIG_FILE = "config.pbtxt"
 MAX_BATCH_SIZE = 64
 """The most windows that go through a network at once, on every runtime."""
 
-Backend = Literal["onnxruntime", "pytorch"]
+TENSORRT_PROFILES = ((1, 1, 8), (1, 32, MAX_BATCH_SIZE))
+"""The least, the tuned and the largest batch of each. Triton picks the one whose tuned size is nearest."""
+
+Backend = Literal["onnxruntime", "pytorch", "python", "tensorrt"]
 
 _TYPES = {"float32": "TYPE_FP32", "float64": "TYPE_FP64", "int64": "TYPE_INT64"}
 _QUEUED_REQUESTS = 256
@@ -18,32 +21,37 @@ _WARM_UP_CALLS = 3
 
 
 def triton_config(name: str, manifest: Manifest, backend: Backend) -> str:
-    """With no instance_group, Triton puts one instance on each GPU, or on the CPU if it finds none."""
-    warm_up_inputs = "".join(
-        f'    inputs {{ key: "{tensor.name}" value {{ {_describe(tensor)} zero_data: true }} }}\n'
-        for tensor in manifest.inputs
-    )
+    """Unless an instance_group names a kind, Triton runs the model on each GPU, or on the CPU if it has none."""
+    types = _TYPES | ({"float64": "TYPE_FP32"} if backend == "tensorrt" else {})
+
+    def describe(tensor: Tensor) -> str:
+        return f"data_type: {types[tensor.dtype]} dims: {list(tensor.shape)}"
+
+    def listed(tensors: Iterable[Tensor]) -> str:
+        return ",\n".join(f'  {{ name: "{tensor.name}" {describe(tensor)} }}' for tensor in tensors)
+
+    def warm_up(rows: int) -> str:
+        inputs = "".join(
+            f'  inputs {{ key: "{tensor.name}" value {{ {describe(tensor)} zero_data: true }} }}\n'
+            for tensor in manifest.inputs
+        )
+        return (
+            f'model_warmup {{\n  name: "zeros_{rows}" batch_size: {rows} count: {_WARM_UP_CALLS}\n{inputs}}}'
+        )
+
+    profiles = ", ".join(f'"{index}"' for index in range(len(TENSORRT_PROFILES)))
+    instances = f"instance_group {{ profile: [{profiles}] }}\n" if backend == "tensorrt" else ""
     return f"""name: "{name}"
 backend: "{backend}"
 max_batch_size: {MAX_BATCH_SIZE}
-{_tensors("input", manifest.inputs)}
-{_tensors("output", manifest.outputs)}
+input [
+{listed(manifest.inputs)}
+]
+output [
+{listed(manifest.outputs)}
+]
 version_policy {{ all {{}} }}
 dynamic_batching {{ default_queue_policy {{ max_queue_size: {_QUEUED_REQUESTS} }} }}
-model_warmup [
-  {{
-    name: "zeros"
-    batch_size: 1
-    count: {_WARM_UP_CALLS}
-{warm_up_inputs}  }}
-]
+{instances}{warm_up(1)}
+{warm_up(2)}
 """
-
-
-def _describe(tensor: Tensor) -> str:
-    return f"data_type: {_TYPES[tensor.dtype]} dims: {list(tensor.shape)}"
-
-
-def _tensors(kind: str, tensors: Iterable[Tensor]) -> str:
-    entries = ",\n".join(f'  {{ name: "{tensor.name}" {_describe(tensor)} }}' for tensor in tensors)
-    return f"{kind} [\n{entries}\n]"

@@ -13,6 +13,7 @@ from barcast.repository.manifest import (
     EXAMPLES_FILE,
     FORMAT_VERSION,
     MANIFEST_FILE,
+    WEIGHTS_FILE,
     Example,
     Manifest,
     Scores,
@@ -76,6 +77,11 @@ class ModelVersion:
 
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
+
+    @property
+    def has_weights(self) -> bool:
+        """For PyTorch. An imported model has only its ONNX file."""
+        return WEIGHTS_FILE in self.manifest.checksums
 
     def read(self, file: str) -> bytes:
         """A file's bytes, only if they are the ones that were published."""

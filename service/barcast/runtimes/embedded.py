@@ -1,8 +1,8 @@
-"""ONNX Runtime inside the gateway's process."""
+"""Networks inside the gateway's process: ONNX Runtime on the CPU, or CUDA graphs on a GPU."""
 
 import asyncio
 import math
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
@@ -10,7 +10,7 @@ import onnxruntime
 
 from barcast.repository.manifest import ONNX_FILE
 from barcast.repository.versions import BrokenModel, ModelVersion
-from barcast.runtimes.interface import Tensors
+from barcast.runtimes.interface import Check, Tensors
 
 INLINE_SECONDS = 0.005
 """The longest that a batch may hold the event loop. Handing it to a thread costs more than a small model."""
@@ -41,8 +41,8 @@ class EmbeddedNetwork:
     concurrency = 1
     trusted = True
 
-    def __init__(self, session: OnnxSession) -> None:
-        self._session = session
+    def __init__(self, run: Callable[[Tensors], Tensors]) -> None:
+        self._run = run
         self._thread = ThreadPoolExecutor(1)
         self._seconds_per_window = math.inf
 
@@ -53,14 +53,26 @@ class EmbeddedNetwork:
 
     def _timed(self, inputs: Tensors) -> Tensors:
         start = perf_counter()
-        outputs = self._session.run(inputs)
+        outputs = self._run(inputs)
         self._seconds_per_window = (perf_counter() - start) / len(inputs[0])
         return outputs
 
 
 class EmbeddedRuntime:
-    async def load(self, version: ModelVersion) -> EmbeddedNetwork:
-        return EmbeddedNetwork(await asyncio.to_thread(OnnxSession, version))
+    def __init__(self, device: str = "cpu") -> None:
+        self._device = device
+
+    async def load(self, version: ModelVersion, check: Check) -> EmbeddedNetwork:
+        network = EmbeddedNetwork(await asyncio.to_thread(self._open, version))
+        await check(network.run)
+        return network
+
+    def _open(self, version: ModelVersion) -> Callable[[Tensors], Tensors]:
+        if self._device == "cpu" or not version.has_weights:
+            return OnnxSession(version).run
+        from barcast.runtimes.cuda_graphs import CudaGraphs  # needs torch
+
+        return CudaGraphs(version, self._device).run
 
     async def close(self) -> None:
         """Sessions and their threads end with the last reference to them."""

@@ -1,6 +1,6 @@
 """What the forecaster asks of a runtime."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -10,12 +10,19 @@ from barcast.repository.versions import ModelVersion
 Tensors = list[NDArray[Any]]
 """In the manifest's order, each with a leading batch axis."""
 
+Run = Callable[[Tensors], Tensors | Awaitable[Tensors]]
+
+Check = Callable[[Run], Awaitable[None]]
+"""Raises BrokenModel unless the function that it is given reproduces the version's examples."""
+
 
 class Network(Protocol):
-    """One model version, ready to run."""
+    """One model version, checked and ready to run."""
 
-    concurrency: int
-    """How many batches are worth having under way at once."""
+    @property
+    def concurrency(self) -> int:
+        """How many batches are worth having under way at once."""
+        ...
 
     @property
     def trusted(self) -> bool:
@@ -31,8 +38,11 @@ class Network(Protocol):
 
 
 class Runtime(Protocol):
-    async def load(self, version: ModelVersion) -> Network:
-        """Raises BrokenModel if the version cannot be trusted, and Refusal if the runtime is away."""
+    async def load(self, version: ModelVersion, check: Check) -> Network:
+        """Puts every copy of the network through `check` before using it.
+
+        Raises BrokenModel if the version cannot be trusted, and Refusal if the runtime is away.
+        """
         ...
 
     async def close(self) -> None: ...

@@ -1,118 +1,146 @@
-"""A Triton server, over gRPC. The gateway always names the version, and never loads or unloads one."""
+"""Spread a model's batches over every Triton replica that has passed its check.
+
+gRPC's own round robin would hide which replica answers, so none could be checked alone, and it looks a name
+up again only after a disconnection, so a replica added by an autoscaler would get no work.
+"""
 
 import asyncio
+import logging
+import math
+import socket
+from time import monotonic
+from urllib.parse import urlsplit
 
-import grpc
-import numpy as np
-from tritonclient.grpc import service_pb2, service_pb2_grpc
-from tritonclient.utils import np_to_triton_dtype
+from barcast.errors import BarcastError, Code, Refusal
+from barcast.repository.versions import ModelVersion
+from barcast.runtimes.interface import Check, Tensors
+from barcast.runtimes.triton_replica import HostedModel, Replica
 
-from barcast.errors import Code, Refusal
-from barcast.repository.manifest import Tensor
-from barcast.repository.versions import BrokenModel, ModelVersion
-from barcast.runtimes.interface import Tensors
+log = logging.getLogger(__name__)
 
-_CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    # By default a channel waits up to two minutes between attempts to reconnect.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.lb_policy_name", "round_robin"),
-    ("grpc.enable_http_proxy", 0),
-]
+_LOOK_AGAIN_SECONDS = 1.0
+_BATCHES_PER_REPLICA = 3
+"""One runs while the next travels there and the last travels back."""
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit("//" + address.strip())
+        if parts.hostname and parts.port and not parts.path:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise BarcastError(
+        f"--triton takes HOST:PORT of Triton's gRPC port, such as localhost:8001, not {address!r}."
+    )
 
 
 class TritonRuntime:
-    def __init__(self, address: str, timeout_seconds: float) -> None:
-        self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
-        self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
-        self.timeout_seconds = timeout_seconds
-        self.disconnections = 0
-        self._watch = asyncio.create_task(self._count_disconnections())
+    def __init__(self, addresses: str, timeout_seconds: float) -> None:
+        self._addresses: dict[tuple[str, int], set[str]] = {
+            _host_and_port(a): set() for a in addresses.split(",")
+        }
+        self._timeout_seconds = timeout_seconds
+        self._replicas: dict[str, Replica] = {}
+        self._resolved_at = -math.inf
+        self._resolving = asyncio.Lock()
 
-    async def load(self, version: ModelVersion) -> "TritonNetwork":
-        network = TritonNetwork(self, version)
-        request = service_pb2.ModelMetadataRequest(name=version.name, version=str(version.number))
-        try:
-            metadata = await self.stub.ModelMetadata(request, timeout=self.timeout_seconds)
-        except grpc.aio.AioRpcError as error:
-            raise _refusal(error, version) from None
-        manifest = version.manifest
-        for hosted, wanted in ((metadata.inputs, manifest.inputs), (metadata.outputs, manifest.outputs)):
-            found = sorted((tensor.name, tensor.datatype, list(tensor.shape)) for tensor in hosted)
-            expected = sorted((tensor.name, _datatype(tensor), [-1, *tensor.shape]) for tensor in wanted)
-            if found != expected:
-                raise BrokenModel(f"Triton's {version} has the tensors {found}, and its manifest {expected}.")
+    async def load(self, version: ModelVersion, check: Check) -> "TritonNetwork":
+        network = TritonNetwork(self, version, check)
+        faults = await network.check_replicas()
+        if not network.trusted:
+            # A wrong model is the more telling fault.
+            faults.sort(key=lambda fault: isinstance(fault, Refusal))
+            raise faults[0] if faults else Refusal(Code.UNAVAILABLE, "No Triton server was found.")
         return network
 
-    async def close(self) -> None:
-        self._watch.cancel()
-        await self._channel.close()
+    async def replicas(self) -> dict[str, Replica]:
+        """By address. A name that cannot be looked up just now keeps the addresses that it had."""
+        async with self._resolving:
+            if monotonic() - self._resolved_at > _LOOK_AGAIN_SECONDS:
+                for host, port in self._addresses:
+                    self._addresses[host, port] = await _resolve(host, port) or self._addresses[host, port]
+                self._resolved_at = monotonic()
+                wanted = set().union(*self._addresses.values())
+                for address in wanted - self._replicas.keys():
+                    self._replicas[address] = Replica(address, self._timeout_seconds)
+                for address in self._replicas.keys() - wanted:
+                    await self._replicas.pop(address).close()
+        return dict(self._replicas)
 
-    async def _count_disconnections(self) -> None:
-        while True:
-            state = self._channel.get_state(try_to_connect=True)
-            await self._channel.wait_for_state_change(state)
-            if state == grpc.ChannelConnectivity.READY:
-                self.disconnections += 1
+    async def close(self) -> None:
+        await asyncio.gather(*(replica.close() for replica in self._replicas.values()))
+
+
+async def _resolve(host: str, port: int) -> set[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except OSError:
+        return set()
+    return {
+        f"[{ip}]:{port}" if family == socket.AF_INET6 else f"{ip}:{port}" for family, *_, (ip, *_) in found
+    }
 
 
 class TritonNetwork:
-    concurrency = 2
-    """One batch travels while another runs."""
-
-    def __init__(self, runtime: TritonRuntime, version: ModelVersion) -> None:
-        self._runtime, self._version = runtime, version
-        self._connection: int | None = runtime.disconnections
-        self._template = service_pb2.ModelInferRequest(
-            model_name=version.name,
-            model_version=str(version.number),
-            inputs=[
-                {"name": tensor.name, "datatype": _datatype(tensor), "shape": [0, *tensor.shape]}
-                for tensor in version.manifest.inputs
-            ],
-        )
+    def __init__(self, runtime: TritonRuntime, version: ModelVersion, check: Check) -> None:
+        self._runtime, self._version, self._check = runtime, version, check
+        self._hosted: dict[str, HostedModel] = {}
+        self._faults: dict[str, str] = {}
+        self._checking: asyncio.Task[list[BarcastError]] | None = None
+        self._checked_at = math.inf
+        self._turn = 0
 
     @property
     def trusted(self) -> bool:
-        """A server that went away or failed a call may come back with other weights under the same name."""
-        return self._connection == self._runtime.disconnections
+        return bool(self._usable())
+
+    @property
+    def concurrency(self) -> int:
+        return _BATCHES_PER_REPLICA * len(self._usable())
+
+    async def check_replicas(self) -> list[BarcastError]:
+        """Take in each replica that is new or has come back. Returns what is wrong with the others."""
+        self._checked_at = math.inf
+        try:
+            replicas = await self._runtime.replicas()
+            self._hosted = {address: hosted for address, hosted in self._hosted.items() if hosted.trusted}
+            faults = await asyncio.gather(
+                *(self._take_in(a, r) for a, r in replicas.items() if a not in self._hosted)
+            )
+        finally:
+            self._checked_at = monotonic()
+        return [fault for fault in faults if fault]
 
     async def run(self, inputs: Tensors) -> Tensors:
-        request = service_pb2.ModelInferRequest()
-        request.CopyFrom(self._template)
-        for described, values in zip(request.inputs, inputs, strict=True):
-            described.shape[0] = len(values)
-            request.raw_input_contents.append(values.tobytes())
-        call = self._runtime.stub.ModelInfer(request, timeout=self._runtime.timeout_seconds)
+        """On the least busy replica, then on the others if it fails: a second run can do no harm."""
+        if monotonic() - self._checked_at > _LOOK_AGAIN_SECONDS:
+            self._checked_at = math.inf
+            self._checking = asyncio.create_task(self.check_replicas())
+        usable = self._usable()
+        self._turn = (self._turn + 1) % max(len(usable), 1)
+        refusal = Refusal(Code.UNAVAILABLE, "Triton has gone away. Retry shortly.")
+        for hosted in sorted(usable[self._turn :] + usable[: self._turn], key=lambda hosted: hosted.calls):
+            try:
+                if hosted.trusted:
+                    return await hosted.run(inputs)
+            except Refusal as failed:
+                if failed.code == Code.DEADLINE:
+                    raise
+                refusal = failed
+        raise refusal
+
+    def _usable(self) -> list[HostedModel]:
+        return [hosted for hosted in self._hosted.values() if hosted.trusted]
+
+    async def _take_in(self, address: str, replica: Replica) -> BarcastError | None:
         try:
-            response = await call
-        except grpc.aio.AioRpcError as error:
-            refusal = _refusal(error, self._version)
-            if refusal.code != Code.OVERLOADED:
-                self._connection = None
-            raise refusal from None
-        finally:
-            call.cancel()
-        raw = {
-            out.name: data for out, data in zip(response.outputs, response.raw_output_contents, strict=True)
-        }
-        return [
-            np.frombuffer(raw[tensor.name], tensor.dtype).reshape(len(inputs[0]), *tensor.shape)
-            for tensor in self._version.manifest.outputs
-        ]
-
-
-def _datatype(tensor: Tensor) -> str:
-    return np_to_triton_dtype(np.dtype(tensor.dtype))
-
-
-def _refusal(error: grpc.aio.AioRpcError, version: ModelVersion) -> Refusal:
-    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-        return Refusal(Code.DEADLINE, "Triton did not answer in time. Retrying is harmless.")
-    if error.code() == grpc.StatusCode.NOT_FOUND:
-        return Refusal(Code.UNAVAILABLE, f"Triton does not host {version}. Run `barcast export` for it.")
-    # A full queue and a dead server share the status UNAVAILABLE, and differ only in their text.
-    if "maximum queue size" in (error.details() or ""):
-        return Refusal(Code.OVERLOADED, "Triton's queue is full. Retry shortly.")
-    return Refusal(Code.UNAVAILABLE, f"Triton cannot run {version} now ({error.code().name}). Retry shortly.")
+            self._hosted[address] = await replica.open(self._version, self._check)
+        except BarcastError as fault:
+            # While no replica serves, the catalogue reports it.
+            if self.trusted and self._faults.get(address) != str(fault):
+                self._faults[address] = str(fault)
+                log.warning("Not using Triton at %s: %s", address, fault)
+            return fault
+        self._faults.pop(address, None)
+        return None

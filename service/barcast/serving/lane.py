@@ -7,6 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Awaitable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from barcast.errors import Code, Refusal
 from barcast.market.bars import Bars
 from barcast.repository.triton_config import MAX_BATCH_SIZE
 from barcast.repository.versions import BrokenModel, ModelVersion
-from barcast.runtimes.interface import Network, Runtime, Tensors
+from barcast.runtimes.interface import Network, Run, Runtime, Tensors
 from barcast.serving.examples import check_examples, example_tensors
 from barcast.serving.metrics import Metrics
 from barcast.serving.pipeline import Batch, Job, Pipeline
@@ -69,11 +70,7 @@ class Lane:
     async def load(self) -> None:
         """Take the network into use only if it reproduces the version's examples, which also warms it up."""
         await asyncio.to_thread(self.version.check_files)
-        network = await self._runtime.load(self.version)
-        examples = self.version.examples()
-        outputs = network.run(example_tensors(self.version.manifest, examples))
-        check_examples(self.version, examples, outputs if isinstance(outputs, list) else await outputs)
-        self._network = network
+        self._network = await self._runtime.load(self.version, partial(_check, self.version))
 
     def submit(self, query: Query, bars: Bars) -> asyncio.Future[Reply]:
         """Raises Refusal at once, or returns a reply that will be settled or can be cancelled."""
@@ -164,6 +161,12 @@ class Lane:
     def _make_room(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         self._schedule()
+
+
+async def _check(version: ModelVersion, run: Run) -> None:
+    examples = version.examples()
+    outputs = run(example_tensors(version.manifest, examples))
+    check_examples(version, examples, outputs if isinstance(outputs, list) else await outputs)
 
 
 def _settle(waiting: _Waiting, result: Answer | Refusal) -> bool:

@@ -1,6 +1,5 @@
-"""Turn a PyTorch network into the files that runtimes load, and read it back from its stored weights."""
+"""Turn a PyTorch network into the files that runtimes load."""
 
-import copy
 import dataclasses
 import io
 import warnings
@@ -13,11 +12,11 @@ import onnx
 import safetensors.torch
 import torch
 
-from barcast.errors import BarcastError
-from barcast.networks.base import Network, build_network
+from barcast.networks.base import Network
+from barcast.networks.stored import frozen_copy
 from barcast.repository.manifest import ONNX_FILE, WEIGHTS_FILE, Manifest, Tensor
 from barcast.repository.publishing import staged
-from barcast.repository.versions import BrokenModel, ModelVersion
+from barcast.repository.versions import ModelVersion
 from barcast.runtimes.interface import Tensors
 from barcast.serving.examples import make_examples
 
@@ -28,9 +27,8 @@ class Frozen:
     """A copy of a network as it is served: on the CPU, in evaluation, in its serving precision."""
 
     def __init__(self, network: Network) -> None:
-        self.module = copy.deepcopy(network).to("cpu", network.serving_dtype).eval().requires_grad_(False)
-        self.module.freeze()
         window, dtype = network.config.window, network.serving_dtype
+        self.module = frozen_copy(network)
         # Three rows, since tracing takes a batch of one for an axis that may be broadcast.
         blank = {
             "features": torch.zeros(3, window, network.config.features, dtype=dtype),
@@ -137,14 +135,3 @@ def stage_network(
     files = {ONNX_FILE: frozen.onnx(), WEIGHTS_FILE: weights}
     with staged(repo, name, manifest, files, make_examples(manifest, frozen.run, price)) as version:
         yield version
-
-
-def load_network(version: ModelVersion) -> Network:
-    if WEIGHTS_FILE not in version.manifest.checksums:
-        raise BarcastError(f"{version} has no PyTorch weights.")
-    network = build_network(version.manifest.family, version.manifest.network)
-    try:
-        network.load_state_dict(safetensors.torch.load(version.read(WEIGHTS_FILE)))
-    except (safetensors.SafetensorError, RuntimeError) as error:
-        raise BrokenModel(f"The weights of {version} are not safetensors for its network: {error}") from None
-    return network

@@ -1,41 +1,73 @@
-"""Derive a Triton model repository from stored models."""
+"""Derive a Triton model repository from stored models. Each target imports only what it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from barcast.errors import BarcastError
-from barcast.repository.manifest import ONNX_FILE
+from barcast.repository.manifest import MANIFEST_FILE, ONNX_FILE, WEIGHTS_FILE
 from barcast.repository.publishing import write_whole
 from barcast.repository.store import POINTER_FILE, open_version, version_numbers
 from barcast.repository.triton_config import CONFIG_FILE, Backend, triton_config
-from barcast.repository.versions import ModelVersion
+from barcast.repository.versions import ModelVersion, read_bytes
+
+_PYTHON_MODEL = b"from barcast.runtimes.triton_backend import TritonPythonModel  # noqa: F401\n"
 
 
-def _torchscript(version: ModelVersion) -> bytes:
-    from barcast.training.export import Frozen, load_network  # the onnx target works without torch
-
-    return Frozen(load_network(version)).torchscript()
+def _onnx(version: ModelVersion) -> dict[str, bytes]:
+    return {ONNX_FILE: version.read(ONNX_FILE)}
 
 
-_TARGETS: dict[str, tuple[Backend, str]] = {
-    "torchscript": ("pytorch", "model.pt"),
-    "onnx": ("onnxruntime", ONNX_FILE),
+def _torchscript(version: ModelVersion) -> dict[str, bytes]:
+    from barcast.networks.stored import load_network
+    from barcast.training.export import Frozen
+
+    return {"model.pt": Frozen(load_network(version)).torchscript()}
+
+
+def _cuda_graphs(version: ModelVersion) -> dict[str, bytes]:
+    manifest = read_bytes(version.folder / MANIFEST_FILE)
+    return {MANIFEST_FILE: manifest, WEIGHTS_FILE: version.read(WEIGHTS_FILE), "model.py": _PYTHON_MODEL}
+
+
+def _tensorrt(version: ModelVersion) -> dict[str, bytes]:
+    from barcast.training.tensorrt_engine import build_engine
+
+    return {"model.plan": build_engine(version)}
+
+
+class _Target(NamedTuple):
+    backend: Backend
+    files: Callable[[ModelVersion], dict[str, bytes]]
+    needs_weights: bool
+
+
+_TARGETS = {
+    "onnx": _Target("onnxruntime", _onnx, needs_weights=False),
+    "torchscript": _Target("pytorch", _torchscript, needs_weights=True),
+    "cuda-graphs": _Target("python", _cuda_graphs, needs_weights=True),
+    "tensorrt": _Target("tensorrt", _tensorrt, needs_weights=False),
 }
 
 
-def export_model(model_folder: Path, out: Path, target: str) -> Iterator[ModelVersion]:
-    """Write every kept version, since a request may name any of them, and yield each as it is done."""
-    backend, file = _TARGETS[target]
+def export_model(model_folder: Path, out: Path, target: str) -> Iterator[tuple[ModelVersion, str]]:
+    """Write every kept version, since a request may name any. Yields each with the target that it got.
+
+    An imported model has no PyTorch weights, and goes as ONNX where a target needs them.
+    """
     exported = out / model_folder.name
     if (exported / POINTER_FILE).exists():
         raise BarcastError(f"{out} holds stored models, which an export must not change. Give another --out.")
-    for number in version_numbers(model_folder):
-        version = open_version(model_folder, number)
-        content = _torchscript(version) if target == "torchscript" else version.read(ONNX_FILE)
-        (exported / str(number)).mkdir(parents=True, exist_ok=True)
-        _write_if_changed(exported / str(number) / file, content)
-        yield version
-    config = triton_config(model_folder.name, open_version(model_folder).manifest, backend)
+    versions = [open_version(model_folder, number) for number in version_numbers(model_folder)]
+    if _TARGETS[target].needs_weights and not all(version.has_weights for version in versions):
+        target = "onnx"
+    for version in versions:
+        files = _TARGETS[target].files(version)
+        (exported / str(version.number)).mkdir(parents=True, exist_ok=True)
+        for file, content in files.items():
+            _write_if_changed(exported / str(version.number) / file, content)
+        yield version, target
+    config = triton_config(model_folder.name, versions[-1].manifest, _TARGETS[target].backend)
     _write_if_changed(exported / CONFIG_FILE, config.encode())
 
 

@@ -1,0 +1,61 @@
+"""Start and stop real server processes on loopback."""
+
+import contextlib
+import socket
+import subprocess
+import tempfile
+import time
+
+import psutil
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    """The limit only keeps a broken test from hanging; it asserts nothing about speed."""
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    """A context manager. A subclass gives `is_up`."""
+
+    def __init__(self, command, env):
+        self.command, self.env = [str(word) for word in command], env
+
+    def start(self):
+        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (read after the process ends)
+        self.process = subprocess.Popen(self.command, env=self.env, stdout=self._log, stderr=self._log)
+        try:
+            wait_until(lambda: self.process.poll() is not None or self.is_up())
+            assert self.process.poll() is None, self.log()
+        except BaseException:
+            self.kill()
+            print(self.log())
+            raise
+        return self
+
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
+
+    def kill(self):
+        if self.process.poll() is None:
+            children = psutil.Process(self.process.pid).children(recursive=True)
+            self.process.kill()
+            self.process.wait()
+            for child in children:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()

@@ -1,0 +1,35 @@
+import json
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from barcast.errors import Refusal
+from barcast.market.bars import FIELDS
+from barcast.wire import json_text
+from barcast.wire.replies import failure
+from barcast.wire.requests import ForecastRequest, parse_query
+
+_KEYS = st.sampled_from([*ForecastRequest.model_fields, *FIELDS, "requests", "bid", "\0", "\ud800", "é"])
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**30), 10**30) | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=7) | st.dictionaries(_KEYS, inner, max_size=6),
+    max_leaves=12,
+)
+_BODIES = st.dictionaries(_KEYS, _VALUES, max_size=6).map(lambda fields: json.dumps(fields).encode())
+
+
+@settings(max_examples=300)
+@given(_BODIES | st.binary(max_size=40))
+def test_any_body_is_read_or_refused_in_a_reply_that_can_be_sent(body):
+    request_id = None
+    try:
+        message = json_text.decode_request(body)
+        request_id = message.request_id
+        if isinstance(message.bars, Refusal):
+            raise message.bars
+        assert parse_query(message.fields).symbol == message.fields["symbol"]
+    except Refusal as refusal:
+        reply = json_text.encode(failure(refusal, request_id))
+    else:
+        return
+    assert json.loads(reply.decode("ascii"))["error"]["message"]
