@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import torch
 from torch import Tensor, nn
 
 from barcast.networks.layers import LeakyReLU, Pool, split_heads, two_layers
@@ -31,7 +32,7 @@ class RelativeCrossAttention(nn.Module):
         relations = context @ x.transpose(1, 2)
         attended = self.scores(
             split_heads(self.query(x), heads, head_width),
-            *split_heads(self.key_value(context), 2 * heads, head_width).split(heads, 1),
+            *torch.split(split_heads(self.key_value(context), 2 * heads, head_width), heads, 1),
             split_heads(self.key_term(relations), heads, head_width),
             split_heads(self.value_term(relations), heads, head_width),
         )

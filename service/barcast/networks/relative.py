@@ -44,7 +44,7 @@ class RelativeSelfAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         heads, head_width = self.heads, self.head_width
-        query, key, value = split_heads(self.query_key_value(x), 3 * heads, head_width).split(heads, 1)
+        query, key, value = torch.split(split_heads(self.query_key_value(x), 3 * heads, head_width), heads, 1)
         relations = x @ x.transpose(1, 2)
         key_term = split_heads(self.key_term(relations), heads, head_width)
         value_term = split_heads(self.value_term(relations), heads, head_width)

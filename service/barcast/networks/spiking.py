@@ -49,7 +49,7 @@ class Spike(RunningNorm):
     def __init__(self, tokens: int, width: int) -> None:
         super().__init__(tokens, width)
         self.gate = nn.Parameter(torch.zeros(tokens, width))
-        # 0.26 after the softplus, which silences about a third of the neurons. Near 0 they are mere signs.
+        # 0.26 after the softplus, which silences two neurons in five at first. Near 0 they are mere signs.
         self.threshold = nn.Parameter(torch.full((tokens, width), -1.2))
 
     def derive(self) -> tuple[Tensor, ...]:
@@ -61,7 +61,7 @@ class Spike(RunningNorm):
     def forward(self, x: Tensor) -> Tensor:
         self._adapt(x)
         gain, offset, retained, threshold = self.operands()
-        level, *drives = (x * gain + offset).split(1)
+        level, *drives = torch.split(x * gain + offset, 1)
         spikes = [fire(level, threshold)]
         for drive in drives:
             level = drive + retained * torch.sub(level.detach(), spikes[-1].detach(), alpha=0.5)
@@ -100,10 +100,10 @@ class SpikeGRU(nn.Module):
     def memories(self, x: Tensor) -> Tensor:
         """After each step, in [-1, 1]."""
         gates, candidates = self.from_input(x).split([2 * self.width, self.width], -1)
-        memory = candidates[:1].detach() * 0  # a traced `zeros_like` would name its device
+        memory = torch.zeros_like(candidates[:1])
         memories = []
         for gate, candidate in zip(gates.split(1), candidates.split(1), strict=True):
-            update, reset = torch.sigmoid(gate + self.gates_from_memory(memory)).split(self.width, -1)
+            update, reset = torch.split(torch.sigmoid(gate + self.gates_from_memory(memory)), self.width, -1)
             target = torch.tanh(candidate + self.candidate_from_memory(reset * memory))
             memories.append(memory + update * (target - memory))
             memory = memories[-1].detach()
@@ -116,11 +116,11 @@ class SpikeGRU(nn.Module):
 def correlations(x: Tensor, slots: int) -> Tensor:
     """`[steps, batch, tokens, slots]`: the mean product of a token and itself 0, 1, ... steps earlier."""
     found, earlier = [x * x], x.detach()
-    rest = earlier[:1] * 0
+    rest = torch.zeros_like(earlier[:1])
     for _ in range(1, min(slots, int(x.shape[0]))):
         earlier = torch.cat((rest, earlier[:-1]))
         found.append(x * earlier)
     means = [product.mean(-1, keepdim=True) for product in found]
     if slots > len(found):
-        means.append((means[0].detach() * 0).expand(-1, -1, -1, slots - len(found)))
+        means.append(torch.zeros_like(means[0]).expand(-1, -1, -1, slots - len(found)))
     return torch.cat(means, -1)

@@ -45,7 +45,7 @@ class GroupedLinear(Folding):
         return (torch.block_diag(*self.weight),)  # type: ignore[no-untyped-call]
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(x, *self.operands(), self.bias)
+        return functional.linear(x, self.operands()[0], self.bias)
 
 
 def bottleneck(source: Shape, target: Shape, groups: Split) -> nn.Sequential:
@@ -92,7 +92,7 @@ class SpikingAttention(Folding):
 
     def forward(self, x: Tensor) -> Tensor:
         heads, head_width = self.heads
-        query, key, value = split_heads(self.query_key_value(x), 3 * heads, head_width).split(heads, 1)
+        query, key, value = torch.split(split_heads(self.query_key_value(x), 3 * heads, head_width), heads, 1)
         # Scaled after the sum: ONNX Runtime would fuse a factor into the product, as a float32.
         scores = (query @ key.transpose(-1, -2) + self.operands()[0]) * self.scale
         attended = (torch.softmax(scores, -1) @ value).transpose(1, 2)
