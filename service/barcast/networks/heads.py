@@ -62,7 +62,9 @@ class Cues(nn.Module):
         if bars > _LONGEST:
             features = features[:, -_LONGEST:]
         recent = self.filters[:, -bars:] @ features
-        return (functional.pad(recent, (0, missing)) if missing else recent).reshape(-1, _RECENT)
+        if missing:  # a model without volume, whose place another column fills
+            recent = torch.cat((recent, recent[..., :missing]), 2)
+        return recent.reshape(-1, _RECENT)
 
     def join(self, recent: Tensor, last_time: Tensor) -> Tensor:
         hour_of_week = torch.div(last_time % (7 * DAY), HOUR, rounding_mode="trunc")
@@ -75,6 +77,7 @@ class PolicyHead(nn.Module):
     blocks: Tensor
     mix: Tensor
     offset: Tensor
+    floor: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -83,6 +86,7 @@ class PolicyHead(nn.Module):
         self.register_buffer("blocks", torch.eye(2).kron(torch.ones(3, 3)), persistent=False)
         self.register_buffer("mix", torch.eye(ACTIONS))
         self.register_buffer("offset", torch.zeros(ACTIONS))
+        self.register_buffer("floor", torch.zeros(ACTIONS))
 
     def forward(self, x: Tensor) -> Tensor:
         action = x[:, :ACTIONS]
@@ -92,7 +96,7 @@ class PolicyHead(nn.Module):
         side = self.side
         weight = self.mix @ (side.weight.repeat(2, 2) * self.blocks)
         bias = (self.mix * side.bias.repeat(2)).sum(1) + self.offset
-        return torch.sigmoid(functional.linear(action, weight, bias))
+        return torch.sigmoid(functional.linear(action, weight, bias)).maximum(self.floor)
 
     def calibrate(self, centre: float, gain: float) -> None:
         """Make the net share tanh(gain * (lean - centre)). Lean is the shares' logits, buy less sell."""

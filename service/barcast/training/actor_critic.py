@@ -1,6 +1,7 @@
 """The offline recipe of the actor families. docs/training.md gives the reasons for its steps."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -27,8 +28,9 @@ _WEIGHTS = {"bands": 4.0, "range": 0.2, "imitation": 4.0, "forecast": 0.2, "crit
 _SERVED = ("bands", "range", "imitation")
 """The losses that early stopping watches."""
 
-_HEAD_STEPS, _HEAD_SAMPLES = 50, 50_000
+_HEAD_STEPS, _HEAD_SAMPLES = 64, 65_536
 """In each epoch of the first stage."""
+_LEAST_HEAD_BATCH = 64
 _CALIBRATION_WINDOWS = 8192
 _CALIBRATION_RUN = 64
 """Consecutive bars, so that calibration sees how often a signal changes."""
@@ -58,7 +60,7 @@ def train_trader(task: Task, settings: Settings) -> Trained:
     )
     windows = Windows(pasts, reads, task.costs, task.run.device)
     network: Trader = module.Model(config).to(task.run.device)
-    fit_heads(network, windows, settings.fredf_weight, task.run)
+    _fit_heads(network, windows, settings.fredf_weight, task.run)
     progress = _fit_whole(network, windows, settings, task.run)
     _calibrate(network, windows, settings.validation_windows)
     return Trained(
@@ -77,16 +79,17 @@ def _features(pasts: Sequence[Past]) -> tuple[str, ...]:
     return tuple(name for name in BAR_FEATURES if with_volume or name != "volume")
 
 
-def fit_heads(network: Trader, windows: Windows, fredf_weight: float, run: Run) -> None:
+def _fit_heads(network: Trader, windows: Windows, fredf_weight: float, run: Run) -> None:
     """The first stage: the heads on the cues alone. It takes seconds, so a resumed run repeats it."""
     objective = _Heads(network, windows, fredf_weight)
     samples = min(len(objective), _HEAD_SAMPLES)
     schedule = Schedule(
-        epochs=20,
-        batch_size=samples // _HEAD_STEPS,
-        learning_rate=5e-3,
-        decay=0.82,
-        patience=20,
+        epochs=12,
+        batch_size=max(samples // _HEAD_STEPS, _LEAST_HEAD_BATCH),
+        learning_rate=1e-2,
+        decay=0.7,
+        # The last epoch is kept: with heads this small, an earlier one would win only by noise.
+        least_improvement=-math.inf,
         samples_per_epoch=samples,
     )
     nn.init.constant_(network.reflex.bias[ACTIONS:], _FIRST_LOG_VARIANCE)
@@ -181,7 +184,7 @@ class _Objective:
 
 class _Heads(_Objective):
     def __init__(self, network: Trader, windows: Windows, fredf_weight: float) -> None:
-        super().__init__(network, windows, fredf_weight, spaced(windows.validation, _CALIBRATION_WINDOWS))
+        super().__init__(network, windows, fredf_weight, spaced(windows.validation, _CHUNK))
         self.ends = torch.cat((windows.training, self.validation)).sort().values
         (self.recent,) = in_chunks(lambda ends: [network.cues.recent(windows.inputs(ends)[0])], self.ends)
 

@@ -7,14 +7,14 @@ from torch import Tensor
 
 from barcast.errors import BarcastError
 from barcast.networks.heads import BUY, HORIZON, MEDIAN, SELL, BandHead, PolicyHead
-from barcast.training.hindsight import TRADE, moves, net_share, round_trip
+from barcast.training.hindsight import NEAREST_ATR, TRADE, moves, net_share, round_trip
 from barcast.training.windows import Future
 from barcast.wire.replies import QUANTILES
 
 _LEAST_TRUST = 0.1
 _SIGNIFICANT = 2.5
 """Standard errors."""
-_FLAT_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_FLAT_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 _LEAST_VARIATION = 1e-4
 """Of the net risk share, as a standard deviation."""
 
@@ -61,6 +61,8 @@ def calibrate_policy(head: PolicyHead, usual: Tensor, actions: Tensor, future: F
     # Where nothing pays, the least trading would win, and leave a model that hardly ever answers.
     chosen = profits.argmax() if profits.max() > 0 else _FLAT_SHARES.index(0.5)
     head.calibrate(float(centre), math.atanh(TRADE.least_share) / float(thresholds[chosen]))
+    # An unusual window can ask for a stop so near that its lots would be dangerous.
+    head.floor.copy_(NEAREST_ATR * torch.tensor([0, 1 / TRADE.max_take_atr, 1 / TRADE.max_stop_atr] * 2))
 
 
 def check_varies(actions: Tensor) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version as package_version
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from barcast.repository.publishing import check_name, publish
 from barcast.repository.versions import ModelVersion
 from barcast.training.checkpoints import Checkpoint
 from barcast.training.export import stage_network
+from barcast.training.online import fine_tune
 from barcast.training.recipes import recipe_for
 from barcast.training.splits import index_at
 from barcast.training.task import Assessment, Task, Trained
@@ -34,6 +36,16 @@ def train(family: str, task: Task, repo: Path, name: str, report: Path | None = 
     recipe = recipe_for(family)
     _check_options(task, getattr(recipe, "OPTIONS", ()), family)
     return _produce(family, recipe.train, task, repo, name, report)
+
+
+def train_online(
+    parent: ModelVersion, task: Task, repo: Path, name: str, report: Path | None = None
+) -> Published:
+    """A version that goes on from `parent`, tested on bars that neither has seen."""
+    _check_options(task, (), "--from")
+    seen = max(symbol.last_time for symbol in parent.manifest.symbols.values())
+    task = dataclasses.replace(task, dates=dataclasses.replace(task.dates, unseen_from=seen + 1))
+    return _produce(parent.manifest.family, partial(fine_tune, parent), task, repo, name, report)
 
 
 def _produce(

@@ -124,15 +124,24 @@ def fit(network: nn.Module, objective: Objective, schedule: Schedule, run: Run) 
 def _step(
     network: nn.Module, optimiser: torch.optim.Optimizer, loss_of: Callable[[], Tensor], sam: Sam | None
 ) -> float:
+    if sam is None:
+        return descend(optimiser, loss_of())
     optimiser.zero_grad()
-    if sam:
-        loss = sam.backward(network, loss_of)
-    else:
-        loss = loss_of()
-        loss.backward()  # type: ignore[no-untyped-call]
+    loss = sam.backward(network, loss_of)
+    _clipped_step(optimiser)
+    return loss.item()
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> float:
+    optimiser.zero_grad()
+    loss.backward()  # type: ignore[no-untyped-call]
+    _clipped_step(optimiser)
+    return loss.item()
+
+
+def _clipped_step(optimiser: torch.optim.Optimizer) -> None:
     nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], _LARGEST_GRADIENT, foreach=True)
     optimiser.step()
-    return loss.item()
 
 
 def _record(progress: Progress, values: dict[str, float], least_improvement: float) -> bool:

@@ -14,9 +14,9 @@ DISCOUNT = 0.5
 
 _SURE_GAIN_ATR = 1.0
 """The discounted move at which the teacher takes all the allowed risk."""
-_NEAREST_ATR = 1.0
-"""The least distance of the teacher's stop and take."""
-_RISK_AVERSION = 1.0
+NEAREST_ATR = 1.0
+"""The least distance of a stop or a take."""
+RISK_AVERSION = 1.0
 
 
 def net_share(action: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ def teach(future: Future, side: Tensor) -> Tensor:
     rise, fall = future.high.amax(1) - entry, entry - future.low.amin(1)
 
     def share(distance: Tensor, largest: float) -> Tensor:
-        return distance.clamp(_NEAREST_ATR, largest) / largest
+        return distance.clamp(NEAREST_ATR, largest) / largest
 
     def triple(net: Tensor, favourable: Tensor, adverse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         take = share(favourable, TRADE.max_take_atr)
@@ -63,7 +63,7 @@ def rewards(action: Tensor, future: Future) -> Tensor:
     net = net_share(action)[:, None]
     buys, side = net > 0, net.sign()
     _, take, stop = torch.where(buys, action[:, :SELL], action[:, SELL:]).split(1, 1)
-    take, stop = take * TRADE.max_take_atr, (stop * TRADE.max_stop_atr).clamp(min=_NEAREST_ATR / 2)
+    take, stop = take * TRADE.max_take_atr, (stop * TRADE.max_stop_atr).clamp(min=NEAREST_ATR / 2)
     entry, spread = future.open[:, :1], future.spread[:, :1]
     best, worst, opening, closing = (
         side * (prices - entry)
@@ -81,7 +81,7 @@ def rewards(action: Tensor, future: Future) -> Tensor:
     size = (net.abs() * (net.abs() >= TRADE.least_share) / stop)[:, 0]
     profit = size * _discounted(moves(entry + side * value, future) * side * held)
     costs = size * (round_trip(future) + _discounted((future.swap * held)[:, 1:]) * DISCOUNT)
-    return torch.stack((profit, -costs, -_RISK_AVERSION * profit.square()), 1)
+    return torch.stack((profit, -costs, -RISK_AVERSION * profit.square()), 1)
 
 
 def _discounted(by_bar: Tensor) -> Tensor:

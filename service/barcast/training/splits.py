@@ -31,6 +31,8 @@ class Dates:
     since: int | None = None
     until: int | None = None
     test_from: int | None = None
+    unseen_from: int = 0
+    """The earliest start for the test period of a model that has been trained before."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,14 @@ def split_by_time(histories: Sequence[History], dates: Dates) -> Split:
         raise BarcastError(f"The files hold {' and '.join(timeframes)} bars. A model has one timeframe.")
     kept = [_between(on_model_clock(history), dates) for history in histories]
     times = np.sort(np.concatenate([history.bars.time for history in kept]))
-    test_from = int(times[int(len(times) * (1 - TEST_SHARE))]) if dates.test_from is None else dates.test_from
+    test_from = dates.test_from
+    if test_from is None:
+        test_from = max(int(times[int(len(times) * (1 - TEST_SHARE))]), dates.unseen_from)
+    if dates.unseen_from and not dates.unseen_from <= test_from <= times[-1]:
+        raise BarcastError(
+            f"The model has seen bars up to {iso(dates.unseen_from - 1)}, and its new version needs a later "
+            "test period. Give it newer bars, and no earlier --test-from."
+        )
     for history in kept:
         if not history.bars.time[0] < test_from <= history.bars.time[-1]:
             raise BarcastError(

@@ -58,7 +58,7 @@ class Windows:
             columns.append((values, divisors, atr, times, _market(past.history, reads, costs)))
             periods.append((training, validation))
             start += len(past.history)
-        self._values, self._divisors, self._atr, self.times, self._market, self.training, self.validation = (
+        self._values, self._divisors, self.atr, self.times, self._market, self.training, self.validation = (
             torch.from_numpy(np.concatenate(parts)).to(device)
             for parts in (*zip(*columns, strict=True), *zip(*periods, strict=True))
         )
@@ -76,14 +76,14 @@ class Windows:
     def future(self, ends: Tensor) -> Future:
         later = _rows(self._market, ends[:, None] + self._ahead)
         later[..., :4] -= self._market[ends, 3, None, None]
-        later[..., :-1] /= self._atr[ends, None, None]
+        later[..., :-1] /= self.atr[ends, None, None]
         return Future(*later.float().unbind(-1))
 
     def invent_positions(self, ends: Tensor) -> Tensor:
         """Position states, `[batch, 3]`: half are flat, and the rest were opened at a random recent bar."""
         side = torch.randint_like(ends, 2) * (2 * torch.randint_like(ends, 2) - 1)
         age = torch.randint_like(ends, 1, OLDEST_AGE_BARS + 1)
-        profit = side * (self._market[ends, 3] - self._market[ends + 1 - age, 0]) / self._atr[ends]
+        profit = side * (self._market[ends, 3] - self._market[ends + 1 - age, 0]) / self.atr[ends]
         profit = profit.clamp(-LARGEST_PROFIT_ATR, LARGEST_PROFIT_ATR)
         return torch.stack((side, profit, age * side.abs()), 1).float()
 

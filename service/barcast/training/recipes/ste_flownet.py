@@ -7,8 +7,8 @@ from barcast.training.task import Task, Trained
 SETTINGS = Settings(
     family="ste_flownet",
     description="A spiking recurrent encoder and two-stream decoder, with bands, an Actor and a Critic.",
-    schedule=Schedule(epochs=10, batch_size=64, decay=0.8, samples_per_epoch=8192),
-    validation_windows=3072,
+    schedule=Schedule(epochs=7, batch_size=64, decay=0.75, samples_per_epoch=8192),
+    validation_windows=2048,
 )
 
 
