@@ -48,11 +48,11 @@ def as_protobuf(fields):
 
 class OpenStream:
     def __init__(self, stub, **call):
-        self._outbox = queue.Queue()
-        self.call = stub.StreamForecasts(iter(self._outbox.get, None), timeout=120, **call)
+        self.outbox = queue.Queue()
+        self.call = stub.StreamForecasts(iter(self.outbox.get, None), timeout=120, **call)
 
     def send(self, fields):
-        self._outbox.put(as_protobuf(fields))
+        self.outbox.put(as_protobuf(fields))
 
     def receive(self):
         return to_fields(next(self.call))
@@ -62,7 +62,7 @@ class OpenStream:
         return self.receive()
 
     def end(self):
-        self._outbox.put(None)
+        self.outbox.put(None)
 
     def __enter__(self):
         return self

@@ -37,10 +37,11 @@ class Triton(Server):
         port = free_port()
         self.address = f"127.0.0.1:{port}"
         self._memory = f"barcast_{uuid.uuid4().hex}"
+        bundled = triton_home().parents[1] / "nvidia_pytriton.libs"
         # The stub ignores PYTHONPATH, and takes its packages from the first `python3` on PATH.
         env = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{triton_home().parents[1] / 'nvidia_pytriton.libs'}",
+            "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{bundled}",
         }
         command = [
             triton_home() / "bin" / "tritonserver",

@@ -21,7 +21,7 @@ _WARM_UP_CALLS = 3
 
 
 def triton_config(name: str, manifest: Manifest, backend: Backend) -> str:
-    """Unless an instance_group names a kind, Triton runs the model on each GPU, or on the CPU if it has none."""
+    """It names no device, so Triton runs the model on each GPU, or on the CPU if it has none."""
     types = _TYPES | ({"float64": "TYPE_FP32"} if backend == "tensorrt" else {})
 
     def describe(tensor: Tensor) -> str:

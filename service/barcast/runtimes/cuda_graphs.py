@@ -1,8 +1,8 @@
 """Replay a network in CUDA graphs.
 
 At these sizes a GPU spends its time waiting for the CPU to launch kernels. A graph launches them all at once,
-copies to and from pinned memory included, but only for one batch size, so a batch is padded to the next of a few.
-On the CPU the same buffers and padding run without a graph.
+copies to and from pinned memory included, but only for one batch size, so a batch is padded to the next of a
+few. On the CPU the same buffers and padding run without a graph.
 """
 
 import math
@@ -23,7 +23,7 @@ BATCH_SIZES = (MAX_BATCH_SIZE, 32, 16, 8, 2)
 """Largest first, so that the others fit in its memory. A batch of one would need a compilation of its own."""
 
 COMPILED_FROM_PARAMETERS = 2_000_000
-"""Below this a graph of the plain kernels is already a small part of a request, and starts a minute sooner."""
+"""Below this a graph of the plain kernels is a small part of a request, and starts a minute sooner."""
 
 _ALIGNMENT = 256
 _ONE_AT_A_TIME = threading.Lock()

@@ -1,4 +1,4 @@
-"""Build a TensorRT engine from a version's ONNX graph. It runs only on this GPU model and TensorRT version."""
+"""Build a TensorRT engine from a version's ONNX graph, for this GPU model and TensorRT version only."""
 
 import importlib
 import importlib.util
