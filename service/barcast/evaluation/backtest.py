@@ -35,6 +35,7 @@ def evaluate(
     *,
     deposit: float = DEFAULT_DEPOSIT,
     max_risk: float = DEFAULT_MAX_RISK,
+    device: str = "cpu",
 ) -> Evaluation:
     """Score the bars from index `start` on, less any that have too few bars before them.
 
@@ -48,7 +49,7 @@ def evaluate(
             f"first decision, and {history.symbol} has {len(history)}, {max(len(history) - start, 0)} of "
             "them in the period. Give it a longer history or period."
         )
-    model = LocalModel(version)
+    model = LocalModel(version, device=device)
     decisions = decide(model, history, span)
     parts, trained_on = decisions.parts, span.start < first_unseen_bar(manifest, history)
     calls_direction = "close" in parts or "probability_up" in parts or manifest.trade is not None

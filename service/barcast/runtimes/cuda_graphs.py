@@ -69,13 +69,12 @@ class _Replay:
 
 
 class CudaGraphs:
-    """For one caller at a time."""
-
     def __init__(self, version: ModelVersion, device: str) -> None:
         target = torch.device(device)
         if target.type == "cuda" and not torch.cuda.is_available():
             raise BarcastError("PyTorch finds no CUDA GPU. Install its CUDA build, or leave out --device.")
         self._stream = torch.cuda.Stream(target) if target.type == "cuda" else None  # type: ignore[no-untyped-call]
+        self._buffers_in_use = threading.Lock()
         network = load_network(version)
         large = sum(weight.numel() for weight in network.parameters()) >= COMPILED_FROM_PARAMETERS
         tuned = self._stream is not None and large and network.serving_dtype == torch.float32
@@ -103,15 +102,16 @@ class CudaGraphs:
         """Rows past the batch keep an earlier one's values, which reach no other row."""
         count = len(inputs[0])
         replay = self._replays[min(rows for rows in BATCH_SIZES if rows >= count)]
-        for array, values in zip(replay.inputs.arrays, inputs, strict=True):
-            array[:count] = values
-        if self._stream is None:
-            replay.launch()
-        else:
-            with torch.cuda.stream(self._stream):
+        with self._buffers_in_use:
+            for array, values in zip(replay.inputs.arrays, inputs, strict=True):
+                array[:count] = values
+            if self._stream is None:
                 replay.launch()
-            self._stream.synchronize()
-        return [array[:count].copy() for array in replay.outputs.arrays]  # the next replay overwrites them
+            else:
+                with torch.cuda.stream(self._stream):
+                    replay.launch()
+                self._stream.synchronize()
+            return [array[:count].copy() for array in replay.outputs.arrays]
 
 
 @contextmanager

@@ -2,9 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
+from typing import Protocol
 
 import onnxruntime
 
@@ -16,12 +17,25 @@ INLINE_SECONDS = 0.005
 """The longest that a batch may hold the event loop. Handing it to a thread costs more than a small model."""
 
 
-class OnnxSession:
-    """A version's ONNX file, run in the calling thread."""
+class Session(Protocol):
+    def run(self, inputs: Tensors) -> Tensors:
+        """In the calling thread, for at most MAX_BATCH_SIZE windows."""
+        ...
 
-    def __init__(self, version: ModelVersion, threads: int = 1) -> None:
+
+def open_session(version: ModelVersion, device: str) -> Session:
+    """An imported model has only its ONNX file, and runs on the CPU whatever the device."""
+    if device == "cpu" or not version.has_weights:
+        return OnnxSession(version)
+    from barcast.runtimes.cuda_graphs import CudaGraphs  # needs torch
+
+    return CudaGraphs(version, device)
+
+
+class OnnxSession:
+    def __init__(self, version: ModelVersion) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
         content = version.read(ONNX_FILE)
         try:
@@ -41,8 +55,8 @@ class EmbeddedNetwork:
     concurrency = 1
     trusted = True
 
-    def __init__(self, run: Callable[[Tensors], Tensors]) -> None:
-        self._run = run
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._thread = ThreadPoolExecutor(1)
         self._seconds_per_window = math.inf
 
@@ -53,7 +67,7 @@ class EmbeddedNetwork:
 
     def _timed(self, inputs: Tensors) -> Tensors:
         start = perf_counter()
-        outputs = self._run(inputs)
+        outputs = self._session.run(inputs)
         self._seconds_per_window = (perf_counter() - start) / len(inputs[0])
         return outputs
 
@@ -63,16 +77,9 @@ class EmbeddedRuntime:
         self._device = device
 
     async def load(self, version: ModelVersion, check: Check) -> EmbeddedNetwork:
-        network = EmbeddedNetwork(await asyncio.to_thread(self._open, version))
+        network = EmbeddedNetwork(await asyncio.to_thread(open_session, version, self._device))
         await check(network.run)
         return network
-
-    def _open(self, version: ModelVersion) -> Callable[[Tensors], Tensors]:
-        if self._device == "cpu" or not version.has_weights:
-            return OnnxSession(version).run
-        from barcast.runtimes.cuda_graphs import CudaGraphs  # needs torch
-
-        return CudaGraphs(version, self._device).run
 
     async def close(self) -> None:
         """Sessions and their threads end with the last reference to them."""

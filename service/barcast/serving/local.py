@@ -6,7 +6,7 @@ from barcast.errors import Refusal
 from barcast.market.bars import Bars
 from barcast.repository.triton_config import MAX_BATCH_SIZE
 from barcast.repository.versions import ModelVersion
-from barcast.runtimes.embedded import OnnxSession
+from barcast.runtimes.embedded import open_session
 from barcast.serving.examples import check_examples, example_tensors
 from barcast.serving.pipeline import Job, Pipeline
 from barcast.wire.replies import Answer
@@ -15,11 +15,11 @@ from barcast.wire.requests import Query
 
 class LocalModel:
     def __init__(
-        self, version: ModelVersion, aliases: Mapping[str, str] | None = None, threads: int = 1
+        self, version: ModelVersion, aliases: Mapping[str, str] | None = None, device: str = "cpu"
     ) -> None:
         version.check_files()
         self.pipeline = Pipeline(version, aliases)
-        self.session = OnnxSession(version, threads)
+        self.session = open_session(version, device)
         examples = version.examples()
         check_examples(version, examples, self.session.run(example_tensors(version.manifest, examples)))
 

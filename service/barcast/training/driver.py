@@ -107,7 +107,10 @@ def trained_version(
 def _back_test(version: ModelVersion, task: Task) -> Assessment:
     split = task.split
     histories = tqdm(split.histories, "Testing", unit="symbol", disable=task.run.quiet)
-    found = [evaluate(version, bars, index_at(bars, split.test_from), task.costs) for bars in histories]
+    found = [
+        evaluate(version, bars, index_at(bars, split.test_from), task.costs, device=task.run.device)
+        for bars in histories
+    ]
     scores = Scores(symbols={evaluation.symbol: evaluation.score() for evaluation in found})
     return Assessment(scores, lambda path: write_report(path, version, found))
 
