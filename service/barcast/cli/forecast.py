@@ -30,6 +30,11 @@ _EDGES = {
 @click.option("--clock", help="The clock of the file's times: mt5 or a name such as UTC.")
 @click.option("--allow-untrained-symbol", is_flag=True, help="Let a scale-free model answer for any symbol.")
 @setting("--server", metavar="URL", help="Ask a gateway at http:// or grpc://, with BARCAST_API_KEY if set.")
+@setting(
+    "--ca-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="PEM certificates to trust for an https:// or grpcs:// server.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the answer as the gateway sends it.")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw it in this PNG file.")
 @file_options
@@ -43,6 +48,7 @@ def command(
     clock: str | None,
     allow_untrained_symbol: bool,
     server: str | None,
+    ca_file: Path | None,
     as_json: bool,
     plot: Path | None,
     aliases: dict[str, str],
@@ -52,7 +58,7 @@ def command(
     """Forecast from the end of a bar FILE."""
     history = load_history(file, symbol, clock, **reading)
     bars = _closed_bars(history, file).last(_BARS_SENT)
-    fields = {
+    fields: dict[str, Any] = {
         "symbol": symbol,
         "timeframe": history.timeframe,
         "clock": history.clock,
@@ -61,9 +67,10 @@ def command(
         "allow_untrained_symbol": allow_untrained_symbol,
     }
     if server:
-        from barcast.client import forecast
+        from barcast.client import Client
 
-        answer = forecast(server, fields, bars, os.environ.get("BARCAST_API_KEY"))
+        with Client(server, api_key=os.environ.get("BARCAST_API_KEY"), ca_file=ca_file) as client:
+            answer = client.forecast(bars=bars, **fields)
     else:
         answer = _in_process(fields, bars, repo, aliases)
     click.echo(json.dumps(answer) if as_json else _summary(answer, history.point))
