@@ -65,6 +65,14 @@ class TrainedSymbol(_Stored):
     sunday_bars: bool
 
 
+class UsualInputs(_Stored):
+    """One symbol's training windows, summed up as `serving.drift` does. Each is `[features, statistics]`."""
+
+    low: list[list[float]]
+    median: list[list[float]]
+    high: list[list[float]]
+
+
 class Manifest(_Stored):
     format_version: Literal[1] = 1
     family: str
@@ -76,6 +84,8 @@ class Manifest(_Stored):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     trade: Annotated[ActorTrade | FixedTrade, Field(discriminator="kind")] | None = None
+    usual_inputs: dict[str, UsualInputs] = {}
+    """By symbol. Drift is not measured for a symbol that has none."""
     network: dict[str, Any] = {}
     """The sizes that rebuild the family's PyTorch module for the stored weights."""
     training: dict[str, Any] = {}

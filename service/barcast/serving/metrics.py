@@ -2,12 +2,14 @@
 
 import os
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 Transport = Literal["rest", "batch", "grpc", "stream"]
+Role = Literal["serving", "shadow"]
+Loss = Literal["behind", "not_open", "write_failed"]
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 """Set for workers, whose values prometheus_client then keeps in files that any of them can add up."""
@@ -26,10 +28,104 @@ class ModelMetrics:
         self.actions = cache(lambda action, reason: actions.labels(name, action, reason))
 
 
+class JournalMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.written = Counter(
+            "barcast_journal_written", "Decisions stored, or found to be stored already.", registry=registry
+        )
+        lost = Counter(
+            "barcast_journal_lost",
+            "Decisions answered and not stored: the writer was behind, the file not_open, or a write_failed.",
+            ["cause"],
+            registry=registry,
+        )
+        # Made at 0, since Prometheus sees no increase in a series that begins with its first loss.
+        self.lost = {cause: lost.labels(cause) for cause in get_args(Loss)}
+        self.size = Gauge(
+            "barcast_journal_bytes",
+            "The journal's size.",
+            multiprocess_mode="livemostrecent",
+            registry=registry,
+        )
+
+
+class LiveMetrics:
+    """Scores are sums, so that any period's figure is a ratio of two increases. Horizons are 1, 6 and 24.
+
+    A window is live if its last bar is the symbol's newest, and closed within 120 hours of this machine's
+    clock. Drift above 1 is common, and above 2 it is not.
+    """
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def score(name: str, meaning: str) -> Counter:
+            labels = ["model", "role", "symbol", "horizon"]
+            return Counter(f"barcast_live_{name}", meaning, labels, registry=registry)
+
+        self.scores = {
+            "forecasts": score("forecasts", "Forecasts of the close, horizon bars ahead, that were scored."),
+            "error": score("error_atr", "The sum of their absolute errors, in ATRs."),
+            "no_change_error": score("no_change_error_atr", "The same sum for a forecast of no change."),
+            "bands": score("bands", "Scored forecasts that had bands."),
+            "inside_50": score("inside_50", "Closes from p25 to p75. Half of barcast_live_bands is right."),
+            "inside_90": score("inside_90", "Closes from p05 to p95. Nine in ten is right."),
+            "directions": score("directions", "Forecasts of a rise or a fall, where the price then moved."),
+            "direction_hits": score("direction_hits", "Those in which it moved that way."),
+        }
+        self.drift = Gauge(
+            "barcast_input_drift",
+            "The newest live window against the training windows: 0 at their median, 1 at their extreme.",
+            ["model", "role", "symbol", "feature"],
+            multiprocess_mode="mostrecent",
+            registry=registry,
+        )
+        self.last_bar = Gauge(
+            "barcast_last_live_bar_timestamp_seconds",
+            "Unix time at which the symbol's newest live bar arrived.",
+            ["symbol", "timeframe"],
+            multiprocess_mode="max",
+            registry=registry,
+        )
+        self.bar_seconds = Gauge(
+            "barcast_bar_seconds",
+            "The length of that bar.",
+            ["symbol", "timeframe"],
+            multiprocess_mode="max",
+            registry=registry,
+        )
+
+
 class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        self.journal, self.live = JournalMetrics(registry), LiveMetrics(registry)
+        self.version = Gauge(
+            "barcast_model_version",
+            "The version that is loaded in each role, serving or shadow; 0 for none.",
+            ["model", "role"],
+            multiprocess_mode="livemostrecent",
+            registry=registry,
+        )
+        self.model_fault = Gauge(
+            "barcast_model_fault",
+            "1 while the version chosen for the role cannot be loaded. The log says why.",
+            ["model", "role"],
+            multiprocess_mode="livemax",
+            registry=registry,
+        )
+        self.queue_depth = Gauge(
+            "barcast_queue_depth",
+            "Requests waiting for a batch: the most in the last half second.",
+            ["model"],
+            multiprocess_mode="livesum",
+            registry=registry,
+        )
+        self.shadow_skipped = Counter(
+            "barcast_shadow_skipped",
+            "Live windows that the shadow version left out: it was busy, refused them or failed.",
+            ["model", "cause"],
+            registry=registry,
+        )
         requests = Counter(
             "barcast_requests",
             "Requests by outcome: ok or an error code.",

@@ -24,6 +24,7 @@ from barcast.training.online import fine_tune
 from barcast.training.recipes import recipe_for
 from barcast.training.splits import index_at
 from barcast.training.task import Assessment, Task, Trained
+from barcast.training.usual_inputs import usual_inputs
 
 
 class Published(NamedTuple):
@@ -98,6 +99,7 @@ def trained_version(
         symbols=trained.symbols,
         reads=trained.reads,
         trade=trained.trade,
+        usual_inputs=usual_inputs(task, trained),
         training=notes | trained.notes,
         losses=trained.progress.curves,
     ) as staged:
