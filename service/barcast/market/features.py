@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from barcast.market import clocks, indicators
 from barcast.market.bars import DAY, HOUR, Bars, Floats
@@ -71,12 +72,48 @@ def _recursive(*periods: int) -> int:
     return max(RECURSIVE_WARM_UP, 7 * max(periods))
 
 
+def _growth(source: Source, period: int = 1) -> Floats:
+    return source.bars.close[..., period:] / source.bars.close[..., :-period]
+
+
+def _ema(source: Source, count: int, period: int) -> Floats:
+    """From its own warm-up alone: a short period overflows on the history that a long one needs."""
+    return indicators.ema(source.bars.close[..., -(count + _recursive(period)) :], period, count)
+
+
+def _band(source: Source, count: int, period: int, deviations: float) -> Floats:
+    close = source.bars.close
+    return indicators.sma(close, period, count) + deviations * indicators.std_dev(close, period, count)
+
+
+def _stochastic(source: Source, count: int, period: int, slowing: int) -> Floats:
+    """MetaTrader's main line, which slows the two distances and not their ratio; 100 with no range."""
+    bars = source.bars.last(count + period + slowing - 2)
+    lowest = sliding_window_view(bars.low, period, axis=-1).min(axis=-1)
+    highest = sliding_window_view(bars.high, period, axis=-1).max(axis=-1)
+    above = indicators.sma(bars.close[..., period - 1 :] - lowest, slowing, count)
+    span = indicators.sma(highest - lowest, slowing, count)
+    return 100 * np.divide(above, span, out=np.ones_like(span), where=span > 0)
+
+
+def _hour_angle(source: Source) -> Floats:
+    return source.bars.time % DAY // HOUR * (np.pi / 12)
+
+
 _CATALOGUE: dict[str, _Kind] = {
     "open": _Kind("level", lambda s, n: s.bars.open),
     "high": _Kind("level", lambda s, n: s.bars.high),
     "low": _Kind("level", lambda s, n: s.bars.low),
     "close": _Kind("level", lambda s, n: s.bars.close),
     "median": _Kind("level", lambda s, n: (s.bars.high + s.bars.low) / 2),
+    "typical": _Kind("level", lambda s, n: s.price_sum() / 3),
+    "weighted": _Kind("level", lambda s, n: s.weighted()),
+    "range": _Kind("move", lambda s, n: s.bars.high - s.bars.low),
+    "change": _Kind("move", lambda s, n: np.diff(s.bars.close), 0, lambda: 1),
+    "return": _Kind("plain", lambda s, n: _growth(s) - 1, 0, lambda: 1),
+    "log_return": _Kind("plain", lambda s, n: np.log(_growth(s)), 0, lambda: 1),
+    "return_over": _Kind("plain", lambda s, n, p: _growth(s, p) - 1, 1, lambda p: p),
+    "momentum": _Kind("plain", lambda s, n, p: 100 * _growth(s, p), 1, lambda p: p),
     "body": _Kind("move", lambda s, n: s.bars.close - s.bars.open),
     "rise": _Kind("move", lambda s, n: s.bars.high - s.bars.open),
     "fall": _Kind("move", lambda s, n: s.bars.low - s.bars.open),
@@ -88,9 +125,20 @@ _CATALOGUE: dict[str, _Kind] = {
     "macd_signal": _Kind(
         "move", lambda s, n, f, slow, p: indicators.sma(s.macd(f, slow), p, n), 3, _recursive
     ),
+    "stochastic": _Kind("plain", _stochastic, 2, lambda p, slowing: p + slowing - 2),
+    "sma": _Kind("level", lambda s, n, p: indicators.sma(s.bars.close, p, n), 1, lambda p: p - 1),
+    "ema": _Kind("level", _ema, 1, _recursive),
+    "std": _Kind("move", lambda s, n, p: indicators.std_dev(s.bars.close, p, n), 1, lambda p: p - 1),
+    "band_upper": _Kind("level", lambda s, n, p: _band(s, n, p, 2), 1, lambda p: p - 1),
+    "band_lower": _Kind("level", lambda s, n, p: _band(s, n, p, -2), 1, lambda p: p - 1),
     "sma_weighted": _Kind("level", lambda s, n, p: indicators.sma(s.weighted(), p, n), 1, lambda p: p - 1),
     "std_weighted": _Kind("move", lambda s, n, p: indicators.std_dev(s.weighted(), p, n), 1, lambda p: p - 1),
     "hour": _Kind("plain", lambda s, n: s.bars.time % DAY // HOUR),
+    "hour_sin": _Kind("plain", lambda s, n: np.sin(_hour_angle(s))),
+    "hour_cos": _Kind("plain", lambda s, n: np.cos(_hour_angle(s))),
+    "minute": _Kind("plain", lambda s, n: s.bars.time % HOUR // 60),
+    "pandas_dayofweek": _Kind("plain", lambda s, n: clocks.weekday(s.bars.time - DAY)),
+    "pandas_dayofyear": _Kind("plain", lambda s, n: s.elapsed("D", "Y") + 1),
     "day_of_week": _Kind("plain", lambda s, n: clocks.weekday(s.bars.time)),
     "day_of_month": _Kind("plain", lambda s, n: s.elapsed("D", "M") + 1),
     "day_of_year": _Kind("plain", lambda s, n: s.elapsed("D", "Y")),
