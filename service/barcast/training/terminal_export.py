@@ -83,7 +83,7 @@ def _instructions(version: ModelVersion) -> str:
         for place, tensor in enumerate(manifest.outputs)
     ]
     lines = [
-        f"{version}, for {', '.join(manifest.symbols)} on {reads.timeframe}, with times on the clock {reads.clock}",
+        f"{version}, for {', '.join(manifest.symbols)} on {reads.timeframe}, on the clock {reads.clock}",
         manifest.description,
         *(f"Edge on {symbol}: {version.edge(symbol)}." for symbol in manifest.symbols),
         "",
@@ -112,6 +112,6 @@ def _trade(manifest: Manifest) -> list[str]:
     if not isinstance(trade := manifest.trade, FixedTrade):
         return []
     return [
-        f"7. The gateway buys if the chance is above 0.5 and otherwise sells, with a stop {trade.stop_distance:g} "
-        f"and a take {trade.take_distance:g} from the entry, in price."
+        f"7. The gateway buys if the chance is above 0.5 and otherwise sells, with a stop "
+        f"{trade.stop_distance:g} and a take {trade.take_distance:g} from the entry, in price."
     ]

@@ -171,8 +171,8 @@ class Prices:
         ratio = np.median(forecast / feed.last_close(features))
         if not 1 / LARGEST_JUMP < ratio < LARGEST_JUMP:
             raise BarcastError(
-                f"Read as described, {tensor} forecasts {ratio:.3g} times the last close. Check typical_price, "
-                "and in [close] check holds, and scaled_like or scaler."
+                f"Read as described, {tensor} forecasts {ratio:.3g} times the last close. "
+                "Check typical_price, and in [close] check holds, and scaled_like or scaler."
             )
         return prices
 
@@ -248,7 +248,7 @@ def read_meanings(
         seen = len(np.unique(values)) if description.probability_up.holds == "labels" else values.shape[1]
         if (classes := max(seen, len(original.labels()))) > 2:
             raise BarcastError(
-                f"{names['probability_up']} has {classes} classes, and [trade] would sell on each one that is "
-                "not up. Leave out [trade], or import a model of two classes."
+                f"{names['probability_up']} has {classes} classes, and [trade] would sell on each one "
+                "that is not up. Leave out [trade], or import a model of two classes."
             )
     return meanings, outputs
