@@ -15,7 +15,6 @@ from barcast.evaluation.backtest import evaluate
 from barcast.training.driver import trained_version
 from barcast.training.fit import Run
 from barcast.training.recipes import recipe_for
-from barcast.training.splits import index_at
 from barcast.training.task import Source, Task
 
 ACTOR_FAMILIES = ("samformer", "st_expert", "ste_flownet")
@@ -46,8 +45,7 @@ def train_and_test(family, history, dates, **run):
         tempfile.TemporaryDirectory() as repo,
         trained_version(family, recipe_for(family).train, task, Path(repo), family) as (trained, version),
     ):
-        (kept,) = task.split.histories
-        evaluation = evaluate(version, kept, index_at(kept, task.split.test_from), task.costs)
+        evaluation = evaluate(version, *task.split.tests()[0], task.costs)
     return evaluation, {
         "epochs": trained.progress.epochs,
         "best_epoch": trained.progress.best_epoch,

@@ -108,7 +108,11 @@ def test_from_publishes_a_version_with_a_new_actor_that_waits_for_promotion(firs
     assert old.number == 1
     assert new.scores.symbols["EURUSD"].first_time > new.manifest.symbols["EURUSD"].last_time > BARS.time[839]
     before, after = (load_network(version).state_dict() for version in (old, new))
-    assert {key.split(".")[0] for key in before if not before[key].equal(after[key])} == {"actor", "critic"}
+    assert {key.split(".")[0] for key in before if not before[key].equal(after[key])} == {
+        "actor",
+        "reflex",
+        "critic",
+    }
 
 
 def assert_refused(folder, arguments, message):

@@ -31,7 +31,11 @@ def test_dates_drop_bars_and_set_the_test_period():
 def test_symbols_share_their_boundaries_whatever_their_clocks_and_spans():
     in_utc = HISTORY.bars.with_times(clocks.convert(HISTORY.bars.time, "mt5", "UTC"))
     other = dataclasses.replace(HISTORY, symbol="GBPUSD", clock="UTC", bars=in_utc)[700:]
-    first, second = split_by_time([HISTORY, other], Dates()).pasts()
+    split = split_by_time([HISTORY, other], Dates())
+    first, second = split.pasts()
+    written, start = split.tests()[1]
+    assert (written.clock, start) == ("UTC", len(second.history))
+    assert written.bars.time.tolist() == other.bars.time.tolist()
     assert first.history.bars.close[-1] == second.history.bars.close[-1]
     assert first.validation_start == second.validation_start + 700
 

@@ -1,5 +1,6 @@
 """`barcast train`: from bar files to a published model version and its report."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from click.core import ParameterSource
 
 from barcast.cli._costs import Amount, cost_options
 from barcast.cli._files import file_options, load_history
-from barcast.cli._options import BAR_FILE, repo_options
+from barcast.cli._options import BAR_FILE, Command, repo_options
 from barcast.market.bars import seconds
 from barcast.repository.store import DEFAULT_MODEL, Store, read_pointer
 from barcast.trading.costs import Costs
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from barcast.training.task import Source
 
 
-def _date_option(flag: str, text: str) -> Any:
+def _date_option(flag: str, text: str) -> Callable[[Command], Command]:
     def in_seconds(_context: click.Context, _option: click.Parameter, moment: datetime | None) -> int | None:
         return None if moment is None else seconds(moment)
 
@@ -109,12 +110,12 @@ def command(
     from barcast.training.splits import Dates
     from barcast.training.task import Task
 
-    reading = {"day_first": day_first, "decimal_comma": decimal_comma, "columns": columns}
+    reading = (("day_first", day_first), ("decimal_comma", decimal_comma), ("columns", columns))
     if options["labels"]:
         options["labels_day_first"] = day_first
     task = Task(
-        _sources(files, symbols, clocks, family),
-        lambda source: load_history(*source, **reading),
+        tuple(source._replace(reading=reading) for source in _sources(files, symbols, clocks, family)),
+        lambda source: load_history(source.path, source.symbol, source.clock, **dict(source.reading)),
         preset,
         Dates(since, until, test_from),
         costs,

@@ -138,7 +138,7 @@ class BandHead(nn.Module):
             # Adam moves every weight alike, so without the division a wide summary would shake the bands.
             layer = self.from_summary
             mixed = mixed + functional.linear(summary, layer.weight / layer.in_features**0.5)
-        hidden, median = mixed.split((_HIDDEN, HORIZON), 1)
-        width, bar_range = torch.exp(self.log_sizes(torch.tanh(hidden))).split(HORIZON, 1)
+        hidden, median = torch.split(mixed, [_HIDDEN, HORIZON], 1)
+        width, bar_range = torch.split(torch.exp(self.log_sizes(torch.tanh(hidden))), HORIZON, 1)
         shape = self.ladder @ (torch.exp(self.log_gaps) * self.stretch) * self.deviations
         return (median * self.trust).unsqueeze(1) + width.unsqueeze(1) * shape, bar_range

@@ -109,7 +109,7 @@ def _fit_whole(network: Trader, windows: Windows, settings: Settings, run: Run) 
 
 @torch.no_grad()
 def _calibrate(network: Trader, windows: Windows, usual_windows: int) -> None:
-    runs = windows.validation.split(_CALIBRATION_RUN)
+    runs = torch.split(windows.validation, _CALIBRATION_RUN)
     chosen = spaced(torch.arange(len(runs)), _CALIBRATION_WINDOWS // _CALIBRATION_RUN)
     ends = torch.cat([runs[index] for index in chosen])
     bands, _, actions = answer(network, windows, ends)
@@ -131,7 +131,7 @@ def answer(network: Trader, windows: Windows, ends: Tensor) -> list[Tensor]:
 
 @torch.no_grad()
 def in_chunks(compute: Callable[[Tensor], Sequence[Tensor]], ends: Tensor) -> list[Tensor]:
-    return [torch.cat(parts) for parts in zip(*map(compute, ends.split(_CHUNK)), strict=True)]
+    return [torch.cat(parts) for parts in zip(*map(compute, torch.split(ends, _CHUNK)), strict=True)]
 
 
 def frozen_value(critic: nn.Module, action: Tensor, latent: Tensor) -> Tensor:
@@ -165,7 +165,7 @@ class _Objective:
 
     def _curves(self, period: str, ends: Tensor) -> dict[str, float]:
         means: dict[str, float] = {}
-        for chunk in ends.split(_CHUNK):
+        for chunk in torch.split(ends, _CHUNK):
             for name, part in self.parts(chunk).items():
                 means[name] = means.get(name, 0.0) + float(part) * len(chunk) / len(ends)
         served = sum(_WEIGHTS[name] * means[name] for name in _SERVED)

@@ -22,7 +22,6 @@ from barcast.training.checkpoints import Checkpoint
 from barcast.training.export import stage_network
 from barcast.training.online import fine_tune
 from barcast.training.recipes import recipe_for
-from barcast.training.splits import index_at
 from barcast.training.task import Assessment, Task, Trained
 from barcast.training.usual_inputs import usual_inputs
 
@@ -107,11 +106,9 @@ def trained_version(
 
 
 def _back_test(version: ModelVersion, task: Task) -> Assessment:
-    split = task.split
-    histories = tqdm(split.histories, "Testing", unit="symbol", disable=task.run.quiet)
+    tests = tqdm(task.split.tests(), "Testing", unit="symbol", disable=task.run.quiet)
     found = [
-        evaluate(version, bars, index_at(bars, split.test_from), task.costs, device=task.run.device)
-        for bars in histories
+        evaluate(version, history, start, task.costs, device=task.run.device) for history, start in tests
     ]
     scores = Scores(symbols={evaluation.symbol: evaluation.score() for evaluation in found})
     return Assessment(scores, lambda path: write_report(path, version, found))
@@ -130,6 +127,14 @@ def _fingerprint(family: str, task: Task) -> str:
             return hashlib.sha256(value.read_bytes()).hexdigest()
         return [content(part) for part in value] if isinstance(value, tuple | list) else value
 
-    settings = (package_version("barcast"), family, task.preset, task.dates, task.costs, task.run.seed)
+    settings = (
+        package_version("barcast"),
+        family,
+        task.preset,
+        task.dates,
+        task.costs,
+        task.run.seed,
+        task.run.epochs,
+    )
     inputs = content([task.sources, sorted(task.options.items())])
     return hashlib.sha256(repr((settings, inputs)).encode()).hexdigest()

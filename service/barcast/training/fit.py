@@ -99,7 +99,7 @@ def fit(network: nn.Module, objective: Objective, schedule: Schedule, run: Run) 
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * schedule.decay**progress.epochs
             network.train()
             losses = []
-            for rows in torch.randperm(len(objective))[:samples].split(schedule.batch_size):
+            for rows in torch.split(torch.randperm(len(objective))[:samples], schedule.batch_size):
                 losses.append(_step(network, optimiser, partial(objective.loss, rows), schedule.sam))
                 bar.update()
                 if not math.isfinite(losses[-1]):

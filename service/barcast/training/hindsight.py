@@ -62,7 +62,7 @@ def rewards(action: Tensor, future: Future) -> Tensor:
     """
     net = net_share(action)[:, None]
     buys, side = net > 0, net.sign()
-    _, take, stop = torch.where(buys, action[:, :SELL], action[:, SELL:]).split(1, 1)
+    _, take, stop = torch.split(torch.where(buys, action[:, :SELL], action[:, SELL:]), 1, 1)
     take, stop = take * TRADE.max_take_atr, (stop * TRADE.max_stop_atr).clamp(min=NEAREST_ATR / 2)
     entry, spread = future.open[:, :1], future.spread[:, :1]
     best, worst, opening, closing = (

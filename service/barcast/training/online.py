@@ -22,7 +22,7 @@ from barcast.training.actor_critic import answer, frozen_value, in_chunks
 from barcast.training.calibration import check_varies
 from barcast.training.checkpoints import Progress
 from barcast.training.fit import Diverged, descend
-from barcast.training.hindsight import DISCOUNT, RISK_AVERSION
+from barcast.training.hindsight import DISCOUNT, RISK_AVERSION, net_share, teach
 from barcast.training.splits import Past, Split, index_at
 from barcast.training.task import Task, Trained
 from barcast.training.windows import Windows
@@ -35,7 +35,7 @@ VALIDATION_BARS = 500
 _BARS_PER_UPDATE = 10
 _UPDATES_PER_TARGET = 10
 _TARGET_STEP = 0.9
-_CRITIC_RATE, _ACTOR_RATE = 3e-4, 1e-4
+_LEARNING_RATE = 3e-4
 _EXPLORATION = 0.05
 """The standard deviation of the noise on each of the six outputs."""
 
@@ -48,6 +48,8 @@ class Step(NamedTuple):
     latent: Tensor
     action: Tensor
     reward: Tensor
+    taught: Tensor
+    """The teacher's net share."""
 
 
 class Desk:
@@ -91,13 +93,15 @@ class _Learner:
         self._network, self._parent = network, copy.deepcopy(network).requires_grad_(False)
         self._critics = [network.critic, copy.deepcopy(network.critic)]
         self._targets = [copy.deepcopy(critic) for critic in self._critics]
-        self._critic_optimisers = [torch.optim.Adam(c.parameters(), _CRITIC_RATE) for c in self._critics]
-        self._actor_optimiser = torch.optim.Adam(network.actor.parameters(), _ACTOR_RATE)
+        self._critic_optimisers = [torch.optim.Adam(c.parameters(), _LEARNING_RATE) for c in self._critics]
+        self._actor_optimiser = torch.optim.Adam(
+            [*network.actor.parameters(), *network.reflex.parameters()], _LEARNING_RATE
+        )
         self.errors: list[float] = []
 
     def learn(self, steps: list[Step]) -> None:
         """From consecutive steps. The last only tells the value of what followed the one before it."""
-        cues, account, latent, action, reward = (torch.cat(part) for part in zip(*steps, strict=True))
+        cues, account, latent, action, reward, taught = (torch.cat(part) for part in zip(*steps, strict=True))
         with torch.no_grad():
             later = torch.minimum(*(target(action[1:], latent[1:]).sum(1) for target in self._targets))
             wanted = (reward - RISK_AVERSION * reward.square())[:-1] + DISCOUNT * later
@@ -112,6 +116,7 @@ class _Learner:
             raise Diverged(1)
         chosen = self._network.act(cues, account, latent)
         value = frozen_value(self._critics[int(np.argmin(errors))], chosen, latent)
+        value = value + net_share(chosen) * taught
         # A few months are thin evidence, so the Actor pays for straying from the version it came from.
         descend(self._actor_optimiser, (chosen - anchor).square().sum(1).mean() - value.mean())
         self.errors.append(min(errors))
@@ -187,7 +192,7 @@ def _trade(
         return network.cues(*inputs), network.encoder(*inputs).latent
 
     ends, atr = windows.training.tolist(), windows.atr.cpu().numpy()
-    cues, latents = (part.split(1) for part in in_chunks(encode, windows.training))
+    cues, latents = (torch.split(part, 1) for part in in_chunks(encode, windows.training))
     rows = {end: row for row, end in enumerate(ends)}
     desk = Desk(history, atr, Terms(task.costs), ends[0] + 1)
     for end in tqdm(range(ends[0], ends[-1] + 1), history.symbol, unit="bar", disable=task.run.quiet):
@@ -200,4 +205,5 @@ def _trade(
             action = (action + _EXPLORATION * torch.randn_like(action)).clamp(0.01, 0.99)
         largest = (rule.max_stop_atr * float(atr[end]), rule.max_take_atr * float(atr[end]))
         reward = desk.trade(net_actor(action[0].tolist(), *largest, rule.least_share))
-        yield Step(cues[row], account, latents[row], action, action.new_tensor([reward]))
+        taught = net_share(teach(windows.future(windows.training[row, None]), account[:, 0]))
+        yield Step(cues[row], account, latents[row], action, action.new_tensor([reward]), taught)

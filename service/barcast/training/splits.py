@@ -73,8 +73,15 @@ class Past:
 class Split:
     histories: list[History]
     """With the test period."""
+    as_written: list[History]
+    """The same bars on their files' clocks. A conversion can repeat an hour, which a request may not."""
     validation_from: int
     test_from: int
+
+    def tests(self) -> list[tuple[History, int]]:
+        """Each symbol's bars as written, and the index of its test period's first."""
+        starts = (index_at(history, self.test_from) for history in self.histories)
+        return list(zip(self.as_written, starts, strict=True))
 
     def pasts(self) -> list[Past]:
         return [
@@ -98,7 +105,8 @@ def on_model_clock(history: History) -> History:
 def split_by_time(histories: Sequence[History], dates: Dates) -> Split:
     if len(timeframes := sorted({history.timeframe for history in histories})) > 1:
         raise BarcastError(f"The files hold {' and '.join(timeframes)} bars. A model has one timeframe.")
-    kept = [_between(on_model_clock(history), dates) for history in histories]
+    as_written = [_between(history, dates) for history in histories]
+    kept = [on_model_clock(history) for history in as_written]
     times = np.sort(np.concatenate([history.bars.time for history in kept]))
     test_from = dates.test_from
     if test_from is None:
@@ -116,12 +124,13 @@ def split_by_time(histories: Sequence[History], dates: Dates) -> Split:
                 "Set --test-from, or export a longer history."
             )
     earlier = times[times < test_from]
-    return Split(kept, int(earlier[int(len(earlier) * (1 - VALIDATION_SHARE))]), test_from)
+    return Split(kept, as_written, int(earlier[int(len(earlier) * (1 - VALIDATION_SHARE))]), test_from)
 
 
 def _between(history: History, dates: Dates) -> History:
+    moved = on_model_clock(history)
     first, end = (
-        None if moment is None else index_at(history, moment) for moment in (dates.since, dates.until)
+        None if moment is None else index_at(moved, moment) for moment in (dates.since, dates.until)
     )
     kept = history[first:end]
     if not len(kept):

@@ -21,6 +21,8 @@ class Source(NamedTuple):
     path: Path
     symbol: str
     clock: str | None
+    reading: tuple[tuple[str, Any], ...] = ()
+    """The file reader's options, by name."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from barcast.errors import BarcastError
@@ -14,6 +15,8 @@ from barcast.networks.heads import HORIZON
 from barcast.trading.actions import LARGEST_PROFIT_ATR, OLDEST_AGE_BARS
 from barcast.trading.costs import BASIS_POINT, Costs
 from barcast.training.splits import LEAST_WINDOWS, Past
+
+_Singles = NDArray[np.float32]
 
 _CHUNK = 256
 _ROLLOVER_HOURS = (23, 0, 1)
@@ -98,10 +101,10 @@ def spaced(ends: Tensor, count: int) -> Tensor:
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:
-    return table.index_select(0, index.flatten()).unflatten(0, index.shape)
+    return table.index_select(0, index.flatten()).view(*index.shape, -1)
 
 
-def _features(history: History, reads: InputSpec) -> tuple[Floats, Floats, Floats]:
+def _features(history: History, reads: InputSpec) -> tuple[_Singles, _Singles, Floats]:
     """Each bar's unscaled features, and the divisors and the ATR of the window that ends with it."""
     values, divisors = np.zeros((2, len(history), len(reads.features)), np.float32)
     atr = np.zeros(len(history))
