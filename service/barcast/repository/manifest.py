@@ -66,7 +66,7 @@ class TrainedSymbol(_Stored):
 
 
 class UsualInputs(_Stored):
-    """One symbol's training windows, summed up as `serving.drift` does. Each is `[features, statistics]`."""
+    """One symbol's training windows, summed up as `live.drift` does. Each is `[features, statistics]`."""
 
     low: list[list[float]]
     median: list[list[float]]

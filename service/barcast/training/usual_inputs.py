@@ -1,7 +1,7 @@
 """The training distribution that a manifest holds, against which a gateway measures drift."""
 
 from barcast.repository.manifest import UsualInputs
-from barcast.serving.drift import describe_inputs
+from barcast.serving.live.drift import describe_inputs
 from barcast.training.splits import index_at
 from barcast.training.task import Task, Trained
 
