@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= service
+COMPOSE ?= docker compose
+PROFILE := gpu
 
-.PHONY: run test lint stubs benchmark
+.PHONY: run up down test lint stubs benchmark
 
 # Serve the starter models. Options go in ARGS, or in BARCAST_* variables.
 run: .venv/.run sample-bars.csv
@@ -11,6 +13,21 @@ run: .venv/.run sample-bars.csv
 	@echo "  $(CURDIR)/$(BIN)/barcast forecast $(CURDIR)/sample-bars.csv --symbol EURUSD --server http://127.0.0.1:$${BARCAST_HTTP_PORT:-8000}"
 	@echo
 	@exec $(BIN)/barcast serve $(ARGS)
+
+# The gateway, Triton, Prometheus and Grafana in Docker. With no GPU: make up PROFILE=cpu
+up: .env
+	$(if $(filter gpu cpu,$(PROFILE)),,$(error PROFILE is gpu or cpu))
+	$(COMPOSE) --profile $(PROFILE) up --build --detach --wait
+	@echo "Forecasts: http://127.0.0.1:8000, with BARCAST_API_KEY from .env"
+	@echo "Grafana:   http://127.0.0.1:3000, as admin with GRAFANA_PASSWORD from .env"
+
+# The volumes stay, with the journal and your models.
+down:
+	$(COMPOSE) --profile "*" down
+
+.env:
+	@random() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }; umask 077; \
+		[ -e $@ ] || printf 'BARCAST_API_KEY=%s\nGRAFANA_PASSWORD=%s\n' "$$(random)" "$$(random)" > $@
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
