@@ -1,0 +1,146 @@
+// The position policy, within the trader's limits. The tester and a live chart both come through here.
+#ifndef BARCAST_TRADER_MQH
+#define BARCAST_TRADER_MQH
+
+#include <Barcast/Broker.mqh>
+
+// No answer can raise these.
+struct BarcastLimits
+{
+   long magic;
+   double risk;        // a share of equity, for one trade
+   double lots;
+   double daily_loss;  // a share of the balance at the server's midnight
+   double spread_atr;
+   int delay_seconds;
+};
+
+// The levels last sent for a symbol, kept in case the broker drops them. Zero if there are none.
+struct BarcastLevels
+{
+   double stop;
+   double take;
+};
+
+bool BarcastIsLate(const BarcastWindow &window, const BarcastLimits &limits)
+{
+   long now = BarcastNow();
+   long step = PeriodSeconds(window.timeframe);
+   long delay = now - BarcastFirstTradable(window.symbol, window.opened);
+   return delay > limits.delay_seconds || delay > step / 2 || now >= window.opened + step;
+}
+
+// Why nothing may be opened now, or "".
+string BarcastObstacle(const BarcastWindow &window, const MqlTick &quote, const BarcastLimits &limits)
+{
+   if(BarcastIsLate(window, limits))
+      return "the bar opened too long ago";
+   if(quote.ask - quote.bid > limits.spread_atr * window.atr)
+      return "the spread is above the limit";
+   if(BarcastHasOrder(window.symbol, limits.magic))
+      return "an earlier order is still with the broker";
+   if(BarcastWouldMerge(window.symbol))
+      return "this netting account has someone else's position on the symbol";
+   if(!BarcastSelectDeals(window.opened))
+      return "the account's history cannot be read";
+   if(BarcastEnteredOrStopped(window.symbol, limits.magic))
+      return "this bar has already had an entry, a stop or a take";
+   long now = BarcastNow();
+   if(!BarcastSelectDeals(now - now % BARCAST_DAY) || BarcastLossShare() >= limits.daily_loss)
+      return "the account has reached the daily loss limit";
+   return "";
+}
+
+string BarcastOpen(const BarcastWindow &window, const BarcastDecision &decision, const double equity,
+                   const BarcastLimits &limits, BarcastLevels &sent)
+{
+   string fault = "";
+   for(int attempt = 0; attempt < BARCAST_ATTEMPTS; attempt++)
+   {
+      MqlTick quote;
+      if(!SymbolInfoTick(window.symbol, quote))
+         return "opened nothing: there is no quote";
+      fault = BarcastObstacle(window, quote, limits);
+      if(StringLen(fault) > 0)
+         break;
+      BarcastOrder order;
+      ZeroMemory(order);
+      if(!BarcastSetLevels(window, decision, quote, order)
+         || !BarcastSetLots(window.symbol, decision.risk_share * limits.risk * equity, limits.lots, order))
+         return "opened nothing: " + order.note;
+      MqlTradeRequest request;
+      BarcastFillDeal(window.symbol, limits.magic, order, request);
+      if(!BarcastCheck(request, fault))
+         break;
+      sent.stop = order.stop;
+      sent.take = order.take;
+      uint code = BarcastSend(request, fault);
+      if(BarcastAccepted(code))
+         return "ordered " + DoubleToString(order.lots, 2) + " lots, stop "
+                + BarcastPrice(window.symbol, order.stop) + ", take "
+                + BarcastPrice(window.symbol, order.take) + order.note;
+      if(!BarcastRequoted(code))
+         return "the order was not confirmed, and is not sent again: " + fault;
+   }
+   return "opened nothing: " + fault;
+}
+
+// A stop that may loosen has no worst case, so it only ever moves towards the price.
+string BarcastTighten(const BarcastWindow &window, const BarcastDecision &decision,
+                      const BarcastPosition &position, const long magic, BarcastLevels &sent)
+{
+   MqlTick quote;
+   BarcastOrder order;
+   ZeroMemory(order);
+   if(!SymbolInfoTick(window.symbol, quote) || !BarcastSetLevels(window, decision, quote, order))
+      return "kept the position";
+   double half_tick = SymbolInfoDouble(window.symbol, SYMBOL_TRADE_TICK_SIZE) / 2;
+   if(position.stop > 0 && position.side * (order.stop - position.stop) < half_tick)
+      return "kept the position";
+   string fault = "";
+   if(!BarcastMoveLevels(window.symbol, magic, position.ticket, order.stop, position.take, fault))
+      return "kept the position and its old stop: " + fault;
+   sent.stop = order.stop;
+   sent.take = position.take;
+   return "moved the stop to " + BarcastPrice(window.symbol, order.stop);
+}
+
+// Keeps a position on the signal's side, and closes any other before opening. Returns what happened.
+string BarcastFollow(const BarcastWindow &window, const BarcastDecision &decision,
+                     const BarcastLimits &limits, BarcastLevels &sent)
+{
+   if(!BarcastClaimBar(window.symbol, limits.magic, window.opened))
+      return "this bar has already been acted on";
+   double equity = AccountInfoDouble(ACCOUNT_EQUITY);
+   string done = "";
+   BarcastPosition position;
+   if(BarcastFindPosition(window.symbol, limits.magic, position))
+   {
+      if(position.side == decision.side)
+         return BarcastTighten(window, decision, position, limits.magic, sent);
+      string fault = "";
+      if(!BarcastClose(window.symbol, limits.magic, fault))
+         return "could not close the position: " + fault;
+      done = "closed the position; ";
+   }
+   ZeroMemory(sent);
+   if(decision.side == 0)
+      return done + "no position is wanted";
+   return done + BarcastOpen(window, decision, equity, limits, sent);
+}
+
+// A position without a stop gets its stop back, or is closed. Returns what happened, or "" if all was well.
+string BarcastProtect(const string symbol, const long magic, const BarcastLevels &sent)
+{
+   BarcastPosition position;
+   if(!BarcastFindPosition(symbol, magic, position) || position.stop > 0)
+      return "";
+   string fault = "";
+   if(sent.stop > 0 && BarcastMoveLevels(symbol, magic, position.ticket, sent.stop, sent.take, fault))
+      return "set the missing stop at " + BarcastPrice(symbol, sent.stop);
+   if(BarcastClose(symbol, magic, fault))
+      return "closed a position that had no stop";
+   return "A POSITION HAS NO STOP, and could not be closed: " + fault;
+}
+
+#endif
