@@ -2,14 +2,17 @@
 
 import dataclasses
 
+import numpy as np
 import torch
 
 from barcast.market.features import BAR_FEATURES
 from barcast.market.inputs import InputSpec
+from barcast.market.synthetic import generate_bars
 from barcast.networks import samformer
 from barcast.networks.base import Network
 from barcast.repository.manifest import ActorTrade, Scores, TrainedSymbol
 from barcast.repository.publishing import publish
+from barcast.serving.pipeline import input_tensors
 from barcast.training.export import stage_network
 
 
@@ -62,3 +65,11 @@ class Toy(Network):
         level = level + 0 * heavy[:, 0, :1]
         bands = level[:, :, None] + torch.arange(5.0)[:, None] * torch.ones(24)
         return bands, torch.sigmoid(torch.cat((last[:, :3], position), 1))
+
+
+def generated_inputs(manifest, count, seed):
+    """A batch for any network, from consecutive generated windows and random positions."""
+    bars = generate_bars(manifest.bars_needed + count, seed=seed, timeframe=manifest.reads.timeframe)
+    windows = bars.windows(np.arange(count) + manifest.bars_needed, manifest.bars_needed)
+    positions = np.random.default_rng(seed).integers(-1, 2, (count, 3))
+    return input_tensors(manifest.inputs, manifest.reads.prepare(windows).features, windows, positions)

@@ -29,11 +29,11 @@ class Server:
     def __init__(self, command, env):
         self.command, self.env = [str(word) for word in command], env
 
-    def start(self):
+    def start(self, seconds=120):
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (read after the process ends)
         self.process = subprocess.Popen(self.command, env=self.env, stdout=self._log, stderr=self._log)
         try:
-            wait_until(lambda: self.process.poll() is not None or self.is_up())
+            wait_until(lambda: self.process.poll() is not None or self.is_up(), seconds)
             assert self.process.poll() is None, self.log()
         except BaseException:
             self.kill()

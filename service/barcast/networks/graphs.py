@@ -33,7 +33,9 @@ class Graphon(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         prototypes = self.prototypes.expand(x.shape[0], -1, -1)  # `@` would broadcast by way of a copy
         graphs = torch.sigmoid(prototypes @ self.embed(x).transpose(1, 2))
-        mixed = self.gate(x).unsqueeze(1) @ graphs.reshape(-1, self.experts, self.tokens**2)
+        gate, graphs = self.gate(x).unsqueeze(1), graphs.reshape(-1, self.experts, self.tokens**2)
+        # A compiler fuses the sum with the sigmoid into one pass. Without one, the product is quicker.
+        mixed = (gate.mT * graphs).sum(1) if torch.compiler.is_compiling() else gate @ graphs
         return mixed.reshape(-1, self.tokens, self.tokens)
 
 

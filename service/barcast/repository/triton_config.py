@@ -16,8 +16,8 @@ Backend = Literal["onnxruntime", "pytorch", "python", "tensorrt"]
 
 _TYPES = {"float32": "TYPE_FP32", "float64": "TYPE_FP64", "int64": "TYPE_INT64"}
 _QUEUED_REQUESTS = 256
-_WARM_UP_CALLS = 3
-"""TorchScript optimises a graph during its first two calls."""
+_WARM_UP_ROWS, _WARM_UP_CALLS = (1, 2, 3), 3
+"""TorchScript compiles during the first calls at two batch sizes, and at the third for all sizes."""
 
 
 def triton_config(name: str, manifest: Manifest, backend: Backend) -> str:
@@ -41,6 +41,7 @@ def triton_config(name: str, manifest: Manifest, backend: Backend) -> str:
 
     profiles = ", ".join(f'"{index}"' for index in range(len(TENSORRT_PROFILES)))
     instances = f"instance_group {{ profile: [{profiles}] }}\n" if backend == "tensorrt" else ""
+    warm_ups = "\n".join(map(warm_up, _WARM_UP_ROWS))
     return f"""name: "{name}"
 backend: "{backend}"
 max_batch_size: {MAX_BATCH_SIZE}
@@ -52,6 +53,5 @@ output [
 ]
 version_policy {{ all {{}} }}
 dynamic_batching {{ default_queue_policy {{ max_queue_size: {_QUEUED_REQUESTS} }} }}
-{instances}{warm_up(1)}
-{warm_up(2)}
+{instances}{warm_ups}
 """
