@@ -1,14 +1,17 @@
 import asyncio
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import numpy as np
 import pytest
+import trustme
 
 from barcast.client import AsyncClient, Client, Code, Options, Refusal
 from barcast.errors import BarcastError
 from barcast.wire.requests import MAX_BATCH, Query
-from tests.support.gateway import request, terms
+from tests.support.gateway import Gateway, request, terms
 
 
 def code_of(call, *arguments, **options):
@@ -79,6 +82,25 @@ def test_threads_and_tasks_each_get_their_own_answer(client, url, gateway):
         threaded = list(threads.map(lambda item: client.forecast(**item), items))
     for answers in (threaded, *asyncio.run(ask())):
         assert [answer["id"] for answer in answers] == expected
+
+
+def test_tls_trusts_only_the_given_authority(tmp_path, repo, gateway):
+    authority, ca_file, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    secure = Gateway("--repo", repo, "--tls-cert", pem, "--tls-key", pem)
+    https, grpcs = f"https://127.0.0.1:{secure.http_port}", f"grpcs://127.0.0.1:{secure.grpc_port}"
+    secure.http = httpx.Client(
+        base_url=https, verify=ssl.create_default_context(cafile=ca_file), trust_env=False
+    )
+    expected = gateway.by_rest(request())
+    with secure:
+        for url in (https, grpcs):
+            with Client(url, ca_file=ca_file) as client, Client(url) as wary:
+                assert client.forecast(**request()) == expected
+                assert code_of(wary.models) == "runtime_unavailable"
+        with Client(grpcs, ca_file=ca_file) as client, client.stream() as stream:
+            assert stream.forecast(**request()) == expected
 
 
 @pytest.mark.parametrize("scheme", ["http", "grpc"])

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import runpy
 import socket
 from itertools import pairwise
@@ -90,6 +91,14 @@ def test_the_async_stream_keeps_the_bar_of_a_cancelled_request(gateway):
 
     ids = [answer["id"] for answer in asyncio.run(ask())]
     assert ids == [unary_id(gateway, ROWS[:end]) for end in (NEEDED, NEEDED + 2)]
+
+
+def test_the_manuals_examples_run(gateway, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "python-client.md").read_text("utf-8")
+    monkeypatch.setenv("BARCAST_API_KEY", gateway.key)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    exec(code.replace("grpc://127.0.0.1:50051", gateway.urls["grpc"]), {})
+    assert len(capsys.readouterr().out.splitlines()) == 5
 
 
 def test_a_wrong_key_is_not_retried(gateway):

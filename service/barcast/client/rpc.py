@@ -113,4 +113,6 @@ def _refusal(error: grpc.RpcError, endpoint: Endpoint) -> Refusal:
         return refusal(code, error.details() or "")
     if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
         return endpoint.late()
+    if error.code() == grpc.StatusCode.CANCELLED:
+        return endpoint.silent("the connection fell silent")
     return endpoint.silent(error.details())

@@ -13,6 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from torch import nn
 
 from barcast.errors import BarcastError
+from barcast.serving.local import LocalModel
 from barcast.training.importing.rewriting import BATCHINGS
 from tests.support.imports import (
     BARS,
@@ -23,6 +24,7 @@ from tests.support.imports import (
     answers,
     raw_windows,
     run_import,
+    save_text,
     save_torch,
     served,
 )
@@ -76,6 +78,49 @@ def test_any_graph_gets_a_batch_axis(tmp_path, case):
     assert not imported.warnings
     same(served(imported.version), softmax(network(SCALED))[:, 1])
     onnx.checker.check_model(imported.version.read("model.onnx"))
+
+
+def test_a_branch_reads_outer_values_whose_names_may_be_ours(tmp_path):
+    save_text(
+        tmp_path,
+        """g (float[1,5,3] features__0) => (float[1,1,1] probability_up__0)
+        <float w = {0.5}, float level = {-2}> {
+            mean = ReduceMean(features__0)
+            rising = Greater(mean, level)
+            probability_up__0 = If(rising) <
+                then_branch = a () => (float[1,1,1] p) { p = Mul(mean, w) },
+                else_branch = b () => (float[1,1,1] q) { q = Identity(mean) }>
+        }""",
+    )
+    mean = SCALED.mean(axis=(1, 2))
+    assert mean.min() < -2 < mean.max()
+    same(
+        served(run_import(tmp_path, ZSCORE + LOGITS).version),
+        1 / (1 + np.exp(-np.where(mean > -2, mean / 2, mean))),
+    )
+
+
+def test_a_branch_that_generated_bars_never_take_cannot_mix_windows(tmp_path):
+    save_text(
+        tmp_path,
+        """g (float[N,5,3] x) => (float[N,1,1] y) <float limit = {1000}> {
+            mean = ReduceMean<axes = [1, 2]>(x)
+            most = ReduceMax(x)
+            wild = Greater(most, limit)
+            y = If(wild) <
+                then_branch = a () => (float[N,1,1] p) { p = Neg(mean) },
+                else_branch = b () => (float[N,1,1] q) { q = Identity(mean) }>
+        }""",
+    )
+    model = LocalModel(run_import(tmp_path, UNSCALED + LOGITS).version)
+    (chances,) = model.session.run([np.ones((2, 15, 3)) * [[[1]], [[2000]]]])
+    same(chances, [1 / (1 + np.exp(-1)), 0])
+
+
+def test_a_shape_given_as_a_list_of_integers(tmp_path):
+    nodes = "s = Constant<value_ints = [1, 15]>() r = Reshape(x, s) y = ReduceMean<axes = [1]>(r)"
+    save_text(tmp_path, f"g (float[1,5,3] x) => (float[1,1] y) {{ {nodes} }}")
+    same(served(run_import(tmp_path, ZSCORE + LOGITS).version), 1 / (1 + np.exp(-SCALED.mean(axis=(1, 2)))))
 
 
 def test_float16(tmp_path):

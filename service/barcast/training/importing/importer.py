@@ -1,6 +1,6 @@
 """Rewrite a user's model, prove that it still gives the original's answers, and publish it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +15,14 @@ from barcast.repository.manifest import ONNX_FILE, Manifest, Scores, Tensor
 from barcast.repository.publishing import check_name, publish, staged
 from barcast.repository.triton_config import MAX_BATCH_SIZE
 from barcast.repository.versions import ModelVersion, checksum
+from barcast.runtimes.interface import Tensors
 from barcast.serving.examples import make_examples
 from barcast.serving.local import LocalModel
 from barcast.training.importing.description import Description, MinMax, ZScore, read_description
 from barcast.training.importing.feed import Feed
 from barcast.training.importing.meanings import Call, Meaning, Rise, read_meanings
 from barcast.training.importing.original import Original, open_session
-from barcast.training.importing.rewriting import BATCHINGS, Core, rewrite
+from barcast.training.importing.rewriting import Core, batchings, rewrite
 
 FAMILY = "imported"
 
@@ -57,14 +58,12 @@ def import_model(repo: Path, name: str, model_file: Path, description_file: Path
         raise BarcastError(
             f"{model_file} has too old an opset. Export it with 11 or later. {error}"
         ) from None
-    for batching, add_batch_axis in BATCHINGS.items():
+    outputs_vary = all(np.ptp(values, axis=0).all() for values in expected.values())
+    for batching, add_batch_axis in batchings(core, outputs_vary).items():
         content = rewrite(core, add_batch_axis, feed, meanings, manifest.inputs[0], manifest.outputs)
         fault = _difference(content, manifest, features, meanings, expected, halved)
         if fault is None:
-            session = open_session(content)
-            examples = make_examples(
-                manifest, lambda inputs, s=session: _run(s, manifest, inputs[0]), description.typical_price
-            )
+            examples = make_examples(manifest, _runner(content, manifest), description.typical_price)
             with staged(repo, name, manifest, {ONNX_FILE: content}, examples) as version:
                 LocalModel(version)
                 published = publish(repo, version, Scores())
@@ -73,12 +72,13 @@ def import_model(repo: Path, name: str, model_file: Path, description_file: Path
 
 
 def _generated_features(feed: Feed, price: float) -> Floats:
-    """Windows at all hours and on all weekdays, that end near `price`."""
+    """Calm and wild windows, at all hours and on all weekdays, that end within a few per cent of `price`."""
     reads, digits = feed.reads, 5 - int(np.log10(price))
     ends = reads.bars_needed - 1 + 7 * np.arange(WINDOWS) + np.arange(WINDOWS) // 5
     bars = generate_bars(ends[-1] + 1, seed=7, timeframe=reads.timeframe, price=price, digits=digits)
     windows = bars.windows(ends, reads.bars_needed)
-    windows.data[1:5] *= (price / windows.close[:, -min(20, len(windows))])[:, None]
+    level, wildness = np.random.default_rng(0).lognormal(0, [[[0.02]], [[0.6]]], (2, WINDOWS, 1))
+    windows.data[1:5] = price * level * (windows.data[1:5] / windows.close[:, -1:]) ** wildness
     try:
         return np.ascontiguousarray(reads.prepare(windows).features)
     except ValueError as error:
@@ -117,8 +117,9 @@ def _manifest(
     )
 
 
-def _run(session: Any, manifest: Manifest, features: Any) -> Any:
-    return session.run([tensor.name for tensor in manifest.outputs], {manifest.inputs[0].name: features})
+def _runner(content: bytes, manifest: Manifest) -> Callable[[Tensors], Tensors]:
+    session, names = open_session(content), [tensor.name for tensor in manifest.outputs]
+    return lambda inputs: session.run(names, {manifest.inputs[0].name: inputs[0]})
 
 
 def _difference(
@@ -134,8 +135,8 @@ def _difference(
     ONNX Runtime's CPU does float16 sums in float32, and rounds at other places once a graph is wrapped.
     """
     try:
-        session = open_session(content)
-        results = [_run(session, manifest, part) for part in np.split(features, np.cumsum(_BATCH_SIZES)[:-1])]
+        run = _runner(content, manifest)
+        results = [run([part]) for part in np.split(features, np.cumsum(_BATCH_SIZES)[:-1])]
     except Exception as error:  # its exceptions share no base class
         return f"ONNX Runtime says: {error}"
     for (role, wanted), parts in zip(expected.items(), zip(*results, strict=True), strict=True):

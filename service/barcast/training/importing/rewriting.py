@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, compose, helper, numpy_helper, version_converter
+from onnx import TensorProto, helper, numpy_helper, version_converter
 
 from barcast.repository.manifest import Tensor
 from barcast.training.importing.feed import Feed
@@ -27,7 +27,8 @@ class Core:
 
     def __init__(self, original: Original, feed: Feed, outputs: Mapping[str, NDArray[Any]]) -> None:
         self.model = _upgraded(original.model)
-        self.graph = compose.add_prefix_graph(self.model.graph, _THEIRS)
+        self.graph = copy.deepcopy(self.model.graph)
+        _rename(self.graph)
         self.input, self.element, self.shape = (
             _THEIRS + original.input.name,
             original.input.element,
@@ -56,7 +57,11 @@ def _as_it_is(core: Core, nodes: Nodes, flat: str) -> list[str]:
 def _with_free_reshapes(core: Core, nodes: Nodes, flat: str) -> list[str]:
     """Tracing writes the sample's batch of 1 into each Reshape's shape."""
     constants = {tensor.name: tensor for tensor in core.graph.initializer}
-    constants |= {node.output[0]: node.attribute[0].t for node in core.nodes if node.op_type == "Constant"}
+    constants |= {
+        node.output[0]: node.attribute[0].t
+        for node in core.nodes
+        if node.op_type == "Constant" and node.attribute[0].HasField("t")
+    }
     freed = copy.copy(core)
     freed.nodes = copy.deepcopy(core.nodes)
     for node in freed.nodes:
@@ -89,6 +94,14 @@ BATCHINGS: dict[str, Batching] = {
     "a loop over the batch": _window_by_window,
 }
 """Quickest first."""
+
+
+def batchings(core: Core, outputs_vary: bool) -> dict[str, Batching]:
+    """Those that a comparison can prove. A branch that it never takes, or an output that it never moves,
+    could hide one window's effect on another, and only the loop rules that out."""
+    branches = any(attribute.HasField("g") for node in core.nodes for attribute in node.attribute)
+    provable = outputs_vary and not branches and not core.model.functions
+    return {name: way for name, way in BATCHINGS.items() if provable or way is _window_by_window}
 
 
 def rewrite(
@@ -145,6 +158,21 @@ def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
     model = copy.deepcopy(model)
     model.ir_version = max(model.ir_version, _LEAST_IR_VERSION)
     return version_converter.convert_version(model, _LEAST_OPSET)
+
+
+def _rename(graph: onnx.GraphProto) -> None:
+    """onnx.compose does not follow an outer value into a branch or a loop's body."""
+    weights = (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer))
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        value.name = _THEIRS + value.name
+    for tensor in weights:
+        tensor.name = _THEIRS + tensor.name
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [name and _THEIRS + name for name in names]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _rename(attribute.g)
 
 
 def _read_by(nodes: Sequence[onnx.NodeProto]) -> set[str]:
