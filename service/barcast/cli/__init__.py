@@ -8,7 +8,7 @@ import click
 
 from barcast.errors import BarcastError
 
-_TRAIN_EXTRA = {"torch", "onnx", "safetensors", "tqdm"}
+_TRAIN_EXTRA = {"torch", "safetensors", "tqdm"}
 
 
 class _Commands(click.Group):

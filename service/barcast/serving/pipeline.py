@@ -9,7 +9,7 @@ The gateway, `barcast forecast` and the back-test all take these steps.
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,16 +21,14 @@ from barcast.market.symbols import match_symbol
 from barcast.repository.manifest import ActorTrade, Tensor
 from barcast.repository.versions import ModelVersion
 from barcast.runtimes.interface import Tensors
+from barcast.serving.outputs import FORECAST_PARTS, Denormaliser, Parts
 from barcast.trading.actions import Wish, net_actor, position_state
-from barcast.trading.orders import check_terms, make_trade, price_digits
-from barcast.wire.replies import BAND_NAMES, Answer, Forecast
+from barcast.trading.orders import check_terms, make_trade
+from barcast.wire.replies import Answer, Forecast
 from barcast.wire.requests import Query
 
 _NOT_IN_ID = {"request_id", "now", "model", "version", "allow_untrained_symbol"}
 """These can refuse a request or pick its model version, but never change that version's answer."""
-
-_TOLERANCE = 1e-6
-"""How far float32 may carry a probability past 0 or 1."""
 
 
 class Job(NamedTuple):
@@ -65,7 +63,7 @@ class Pipeline:
         self._manifest = version.manifest
         self._reads = version.manifest.reads
         self._aliases = aliases or {}
-        self._roles = [tensor.role for tensor in version.manifest.outputs]
+        self._denormalise = Denormaliser(version.manifest.outputs)
         self._id_start = hashlib.sha256(f"{version.name} {version.number} {version.digest}".encode())
 
     def admit(self, query: Query, bars: Bars) -> Job:
@@ -110,19 +108,15 @@ class Pipeline:
 
     def finish(self, batch: Batch, outputs: Tensors) -> list[Answer | Refusal]:
         """One result per job. A window whose outputs make no sense is refused alone."""
-        count = len(batch.jobs)
-        flat = np.concatenate([output.reshape(count, -1) for output in outputs], axis=1)
-        finite = np.isfinite(flat).all(axis=1).tolist()
-        results: list[Answer | Refusal] = []
-        for row, (job, atr) in enumerate(zip(batch.jobs, batch.atr, strict=True)):
-            own: dict[str, Any] = {
-                role: output[row] for role, output in zip(self._roles, outputs, strict=True)
-            }
-            answer = self._answer(job, atr, own) if finite[row] else None
-            results.append(
-                answer or Refusal(Code.BAD_OUTPUT, f"{self.version} gave no usable numbers for these bars.")
+        closes = [job.window.close.item(-1) for job in batch.jobs]
+        return [
+            self._answer(job, close, atr, parts)
+            if parts
+            else Refusal(Code.BAD_OUTPUT, f"{self.version} gave no usable numbers for these bars.")
+            for job, close, atr, parts in zip(
+                batch.jobs, closes, batch.atr, self._denormalise(outputs, closes, batch.atr), strict=True
             )
-        return results
+        ]
 
     def _trained_symbol(self, query: Query) -> str | None:
         symbol = match_symbol(query.symbol, self._manifest.symbols, self._aliases)
@@ -135,8 +129,8 @@ class Pipeline:
             )
         return symbol
 
-    def _answer(self, job: Job, atr: float, outputs: Mapping[str, Any]) -> Answer | None:
-        query, last_close = job.query, float(job.window.close[-1])
+    def _answer(self, job: Job, last_close: float, atr: float, parts: Parts) -> Answer:
+        query = job.query
         answer: Answer = {
             "id": self._id(job),
             "model": self.version.name,
@@ -148,51 +142,31 @@ class Pipeline:
         }
         if query.request_id is not None:
             answer["request_id"] = query.request_id
-        if forecast := _forecast(outputs, last_close, atr):
-            answer["forecast"] = forecast
-        shares = {
-            role: [round(share, 7) for share in outputs[role].tolist()]
-            for role in ("actor", "probability_up", "pattern_probability")
-            if role in outputs
-        }
-        if any(min(values) < -_TOLERANCE or max(values) > 1 + _TOLERANCE for values in shares.values()):
-            return None
-        if "probability_up" in shares:
-            answer["probability_up"] = shares["probability_up"][0]
-        if "pattern_probability" in shares:
-            answer["pattern_probability"] = shares["pattern_probability"][0]
-        if wish := self._wish(shares, atr):
+        if forecast := {name: parts[name] for name in FORECAST_PARTS if name in parts}:
+            answer["forecast"] = cast(Forecast, forecast)
+        if "probability_up" in parts:
+            answer["probability_up"] = parts["probability_up"][0]
+        if "pattern_probability" in parts:
+            answer["pattern_probability"] = parts["pattern_probability"][0]
+        if wish := self._wish(parts, atr):
             answer["trade"] = make_trade(wish, query, last_close, atr)
-            if "actor" in shares:
-                answer["trade"]["actor"] = shares["actor"]
+            if "actor" in parts:
+                answer["trade"]["actor"] = parts["actor"]
         return answer
 
-    def _wish(self, shares: Mapping[str, list[float]], atr: float) -> Wish | None:
+    def _wish(self, parts: Parts, atr: float) -> Wish | None:
         rule = self._manifest.trade
         if rule is None:
             return None
         if isinstance(rule, ActorTrade):
             return net_actor(
-                shares["actor"], rule.max_stop_atr * atr, rule.max_take_atr * atr, rule.least_share
+                parts["actor"], rule.max_stop_atr * atr, rule.max_take_atr * atr, rule.least_share
             )
-        up = shares["probability_up"][0] > 0.5
+        up = parts["probability_up"][0] > 0.5
         return Wish("buy" if up else "sell", 1.0, rule.stop_distance, rule.take_distance)
 
     def _id(self, job: Job) -> str:
         digest = self._id_start.copy()
         digest.update(job.query.model_dump_json(exclude=_NOT_IN_ID).encode())
-        digest.update(job.window.data[: 6 if self._reads.needs_volume else 5].tobytes())
+        digest.update(job.window.data[: 6 if self._reads.needs_volume else 5].ravel())
         return digest.hexdigest()[:32]
-
-
-def _forecast(outputs: Mapping[str, Any], last_close: float, atr: float) -> Forecast:
-    digits, scale = price_digits(atr), np.float64(atr)
-    forecast: dict[str, list[float]] = {}
-    if "bands" in outputs:
-        prices = (outputs["bands"] * scale + last_close).round(digits)
-        forecast.update(zip(BAND_NAMES, prices.tolist(), strict=True))
-    if "bar_range" in outputs:
-        forecast["bar_range"] = (outputs["bar_range"] * scale).round(digits).tolist()
-    if "close" in outputs:
-        forecast["close"] = outputs["close"].astype(np.float64).round(digits).tolist()
-    return cast(Forecast, forecast)

@@ -2,19 +2,32 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 import pydantic_core
 import simdjson
 
 from barcast.errors import Code, Refusal
-from barcast.market.bars import Bars
-from barcast.wire.requests import MAX_BATCH, Message
-from barcast.wire.rows import ROW_WIDTHS, bars_from_lists, bars_from_table
+from barcast.market.bars import Bars, Floats
+from barcast.wire.requests import MAX_BATCH, Message, Rate
+from barcast.wire.rows import ROW_WIDTHS, bars_from_lists, bars_from_table, check_count
 
 _MOST_FIELDS = 64
 """Far more than a request has. Looking a key up in a simdjson object scans the keys before it."""
+
+_RATE: Any = msgspec.defstruct(
+    "Rate",
+    [
+        (name, float) if field.is_required() else (name, float, np.nan)
+        for name, field in Rate.model_fields.items()
+    ],
+    forbid_unknown_fields=True,
+    gc=False,
+)
+_RATES = msgspec.json.Decoder(list[_RATE])
 
 _STRING_OR_NON_NUMBER = re.compile(
     r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan(?:\(\w{0,9}\))?|inf(?:inity)?|1\.#\w+)', re.IGNORECASE
@@ -102,16 +115,37 @@ def _plain(value: Any) -> Any:
 
 
 def _bars(bars: Any) -> Bars:
-    """Rows of numbers go straight into an array, with no Python object for each number.
-
-    That flattens the rows. A short row that a long one makes up for puts a price in the time column,
-    which validation refuses.
-    """
-    if isinstance(bars, simdjson.Array) and (count := len(bars)) and isinstance(bars[0], simdjson.Array):
-        try:
-            values = np.frombuffer(bars.as_buffer(of_type="d"))
-        except TypeError:
-            values = np.empty(0)
-        if (width := len(bars[0])) in ROW_WIDTHS and len(values) == count * width:
-            return bars_from_table(values.reshape(count, width))
+    """Sound bars go straight into an array. Any others are made into lists, where the fault can be named."""
+    if isinstance(bars, simdjson.Array) and len(bars):
+        check_count(len(bars))
+        table = _table_of_rows(bars) if isinstance(bars[0], simdjson.Array) else _table_of_objects(bars)
+        if table is not None:
+            return bars_from_table(table)
     return bars_from_lists(_plain(bars))
+
+
+def _table_of_rows(rows: Any) -> Floats | None:
+    """simdjson flattens the rows.
+
+    A short row that a long one makes up for thus puts a price in the time column, which validation refuses.
+    """
+    try:
+        values = np.frombuffer(rows.as_buffer(of_type="d"))
+    except TypeError:
+        return None
+    count, width = len(rows), len(rows[0])
+    return values.reshape(count, width) if width in ROW_WIDTHS and len(values) == count * width else None
+
+
+def _table_of_objects(objects: Any) -> Floats | None:
+    try:
+        rates = _RATES.decode(objects.mini)
+    except msgspec.DecodeError:
+        return None
+    values = chain.from_iterable(map(msgspec.structs.astuple, rates))
+    table = np.fromiter(values, np.float64, len(rates) * len(Rate.model_fields)).reshape(len(rates), -1)
+    absent = np.isnan(table)
+    if (absent != absent[0]).any():
+        return None
+    table[absent] = 0
+    return table
