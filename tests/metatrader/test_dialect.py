@@ -8,25 +8,27 @@ from tests.metatrader.program import sources
 
 STRUCTURES = r"(?:Mql|Barcast)[A-Z]\w+|Watch"
 NOT_MQL5 = {
-    "C++ syntax": r"::|->|\[\s*[&=]?\s*\]\s*\(|\b(?:auto|nullptr|constexpr|using|inline|unsigned|goto|try)\b",
-    "a name from the stand-ins": r"\b(?:Array|Value|call|critical|units|items|utf8)\b",
-    "a word that MQL5 reserves": r"\b(?:color|group|pack|sinput|matrix|vector|complex|export|interface)\b",
-    "a range-based loop": r"\bfor\s*\([^;()]*:",
-    "a reference that is no parameter": r"^\s*(?:const )?\w+ &\w+ =",
-    "a structure passed by value": rf"[(,]\s*(?:const )?(?:{STRUCTURES}) \w+[,)]",
-    "a structure returned": rf"^\s*(?:{STRUCTURES}) \w+\(",
-    "an array passed by value": r"[(,]\s*(?:const )?\w+ \w+\[\]",
-    "a member with an initial value": r"^\s*\w+ m_\w+\s*[={]",
+    r"::|->|\]\s*\(|\b(?:auto|nullptr|constexpr|using|inline|unsigned|goto|try)\b": "auto x = 1;",
+    r"\b(?:Array|Value|call|critical|units|items|utf8)\b": "text.units.size();",
+    r"\b(?:color|group|pack|sinput|matrix|vector|complex|export|interface)\b": "int group = 1;",
+    r"\bfor\s*\([^;()]*:": "for(int x : xs)",
+    r"^\s*(?:const )?\w+ &\w+ =": "Watch &watch = g_watches[0];",
+    rf"[(,]\s*(?:const )?(?:{STRUCTURES}) \w+[,)]": "void F(MqlTick tick)",
+    rf"^\s*(?:{STRUCTURES}) \w+\(": "BarcastOrder F()",
+    r"[(,]\s*(?:const )?\w+ \w+\[\]": "void F(double prices[])",
+    r"^\s*\w+ m_\w+\s*[={]": "int m_at = 0;",
 }
+"""Patterns, each with a line that it forbids."""
 
 
 def code_of(path):
     return re.sub(r"""'(?:\\.|.)'|"(?:\\.|[^"\\])*"|//.*""", '""', path.read_text(encoding="ascii"))
 
 
-@pytest.mark.parametrize("fault", NOT_MQL5)
-def test_the_kit_has_none_of(fault):
-    found = {path.name: re.findall(NOT_MQL5[fault], code_of(path), re.MULTILINE) for path in sources()}
+@pytest.mark.parametrize("pattern", NOT_MQL5, ids=NOT_MQL5.values())
+def test_the_kit_has_nothing_like(pattern):
+    assert re.search(pattern, NOT_MQL5[pattern])
+    found = {path.name: re.findall(pattern, code_of(path), re.MULTILINE) for path in sources()}
     assert len(found) > 5
     assert {name: matches for name, matches in found.items() if matches} == {}
 

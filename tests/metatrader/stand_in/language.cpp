@@ -46,7 +46,12 @@ void string::operator+=(const string &more)
 }
 
 string operator+(const string &left, const string &right) { return string(left.units + right.units); }
-bool operator==(const string &left, const string &right) { return left.null == right.null && left.units == right.units; }
+
+bool operator==(const string &left, const string &right)
+{
+   return left.null == right.null && left.units == right.units;
+}
+
 bool operator!=(const string &left, const string &right) { return !(left == right); }
 
 double NormalizeDouble(double value, int digits)

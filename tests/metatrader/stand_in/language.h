@@ -110,5 +110,6 @@ string DoubleToString(double value, int digits = 8);
 string TimeToString(datetime value, int mode = TIME_DATE | TIME_MINUTES);
 double StringToDouble(const string &text);
 long StringToInteger(const string &text);
-int StringToCharArray(const string &text, Array<uchar> &array, int start = 0, int count = -1, uint page = CP_ACP);
+int StringToCharArray(const string &text, Array<uchar> &array, int start = 0, int count = -1,
+                      uint page = CP_ACP);
 string CharArrayToString(const Array<uchar> &array, int start = 0, int count = -1, uint page = CP_ACP);

@@ -61,9 +61,9 @@ long Value::integer() const
       return StringToInteger(text);
    std::string name = text.utf8();
    for(const char *names : NAME_LISTS)
-      for(int position = 0; std::strstr(names, name.c_str()) && StringLen(nth_name(names, position)); position++)
-         if(nth_name(names, position) == text)
-            return position;
+      for(int at = 0; std::strstr(names, name.c_str()) && StringLen(nth_name(names, at)); at++)
+         if(nth_name(names, at) == text)
+            return at;
    critical(name.c_str());
 }
 
@@ -109,7 +109,8 @@ bool SymbolInfoSessionTrade(string name, ENUM_DAY_OF_WEEK day, uint session, dat
    return results(call("SymbolInfoSessionTrade", {name, day, session}), from, to);
 }
 
-bool OrderCalcProfit(ENUM_ORDER_TYPE type, string symbol, double volume, double open, double close, double &profit)
+bool OrderCalcProfit(ENUM_ORDER_TYPE type, string symbol, double volume, double open, double close,
+                     double &profit)
 {
    return results(call("OrderCalcProfit", {type, symbol, volume, open, close}), profit);
 }
@@ -121,14 +122,21 @@ bool OrderCalcMargin(ENUM_ORDER_TYPE type, string symbol, double volume, double 
 
 template <class Result> static bool trade(const char *function, const MqlTradeRequest &r, Result &result)
 {
-   Value passed = call(function, {r.action, r.symbol, r.magic, r.type, r.type_filling, r.volume, r.price, r.sl,
-                                  r.tp, r.position});
+   Value passed = call(function, {r.action, r.symbol, r.magic, r.type, r.type_filling, r.volume, r.price,
+                                  r.sl, r.tp, r.position});
    results(true, result.retcode, result.comment);
    return passed.as<bool>();
 }
 
-bool OrderCheck(MqlTradeRequest &request, MqlTradeCheckResult &result) { return trade("OrderCheck", request, result); }
-bool OrderSend(MqlTradeRequest &request, MqlTradeResult &result) { return trade("OrderSend", request, result); }
+bool OrderCheck(MqlTradeRequest &request, MqlTradeCheckResult &result)
+{
+   return trade("OrderCheck", request, result);
+}
+
+bool OrderSend(MqlTradeRequest &request, MqlTradeResult &result)
+{
+   return trade("OrderSend", request, result);
+}
 
 int CopyRates(string symbol, ENUM_TIMEFRAMES period, int start, int count, Array<MqlRates> &rates)
 {

@@ -45,7 +45,8 @@ ENUMERATION(ENUM_POSITION_PROPERTY_STRING, POSITION_SYMBOL)
 ENUMERATION(ENUM_DEAL_PROPERTY_INTEGER, DEAL_TYPE, DEAL_ENTRY, DEAL_MAGIC, DEAL_REASON)
 ENUMERATION(ENUM_DEAL_PROPERTY_DOUBLE, DEAL_COMMISSION, DEAL_SWAP, DEAL_PROFIT, DEAL_FEE)
 ENUMERATION(ENUM_DEAL_PROPERTY_STRING, DEAL_SYMBOL)
-ENUMERATION(ENUM_DEAL_TYPE, DEAL_TYPE_BUY, DEAL_TYPE_SELL, DEAL_TYPE_BALANCE, DEAL_TYPE_CREDIT, DEAL_TYPE_BONUS)
+ENUMERATION(ENUM_DEAL_TYPE, DEAL_TYPE_BUY, DEAL_TYPE_SELL, DEAL_TYPE_BALANCE, DEAL_TYPE_CREDIT,
+            DEAL_TYPE_BONUS)
 ENUMERATION(ENUM_DEAL_ENTRY, DEAL_ENTRY_IN, DEAL_ENTRY_OUT)
 ENUMERATION(ENUM_DEAL_REASON, DEAL_REASON_CLIENT, DEAL_REASON_EXPERT, DEAL_REASON_SL, DEAL_REASON_TP,
             DEAL_REASON_SO)
@@ -61,13 +62,20 @@ ENUMERATION(ENUM_PLOT_PROPERTY_DOUBLE, PLOT_EMPTY_VALUE)
 ENUMERATION(ENUM_PLOT_PROPERTY_STRING, PLOT_LABEL)
 
 const int SYMBOL_FILLING_FOK = 1, SYMBOL_FILLING_IOC = 2;
-const int FILE_READ = 1, FILE_WRITE = 2, FILE_TXT = 16, FILE_ANSI = 32, FILE_SHARE_READ = 128, FILE_COMMON = 4096;
+const int FILE_READ = 1, FILE_WRITE = 2, FILE_TXT = 16, FILE_ANSI = 32, FILE_SHARE_READ = 128,
+          FILE_COMMON = 4096;
 const int INVALID_HANDLE = -1, ERR_FUNCTION_NOT_ALLOWED = 4014, clrDodgerBlue = 0xFF901E;
 const uint TRADE_RETCODE_REQUOTE = 10004, TRADE_RETCODE_PLACED = 10008, TRADE_RETCODE_DONE = 10009,
            TRADE_RETCODE_DONE_PARTIAL = 10010, TRADE_RETCODE_PRICE_CHANGED = 10020,
            TRADE_RETCODE_PRICE_OFF = 10021, TRADE_RETCODE_NO_CHANGES = 10025;
 
-struct MqlRates { datetime time; double open, high, low, close; long tick_volume; int spread; long real_volume; };
+struct MqlRates
+{
+   datetime time;
+   double open, high, low, close;
+   long tick_volume, real_volume;
+   int spread;
+};
 struct MqlTick { datetime time; double bid, ask; };
 struct MqlTradeResult { uint retcode; string comment; };
 struct MqlTradeCheckResult { uint retcode; string comment; };
@@ -94,7 +102,8 @@ struct Value
    Value(ulong value);
    Value(double value);
    Value(datetime value);
-   template <class T, class = std::enable_if_t<std::is_enum_v<T>>> Value(T value) : text(EnumToString(value)) {}
+   template <class T, class = std::enable_if_t<std::is_enum_v<T>>>
+   Value(T value) : text(EnumToString(value)) {}
    template <class T> T as() const
    {
       if constexpr(std::is_same_v<T, string>)
@@ -109,7 +118,10 @@ struct Value
 Value call(const char *function, std::initializer_list<Value> arguments);
 
 // The value of an `input` variable.
-template <class T> T input_value(const char *name, T fallback) { return call("input", {name, fallback}).template as<T>(); }
+template <class T> T input_value(const char *name, T fallback)
+{
+   return call("input", {name, fallback}).template as<T>();
+}
 
 #define UNPACK(...) __VA_ARGS__
 #define FUNCTION(result, name, parameters, arguments) \
@@ -167,7 +179,8 @@ FUNCTION(int, ObjectsTotal, (long chart), (chart))
 FUNCTION(string, ObjectName, (long chart, int position), (chart, position))
 FUNCTION(int, ObjectsDeleteAll, (long chart, string prefix), (chart, prefix))
 FUNCTION(bool, ObjectCreate,
-         (long chart, string name, ENUM_OBJECT type, int window, datetime t1, double p1, datetime t2, double p2),
+         (long chart, string name, ENUM_OBJECT type, int window, datetime t1, double p1, datetime t2,
+          double p2),
          (chart, name, type, window, t1, p1, t2, p2))
 FUNCTION(long, ObjectGetInteger, (long chart, string name, ENUM_OBJECT_PROPERTY_INTEGER which),
          (chart, name, which))
@@ -197,8 +210,9 @@ int CopyRates(string symbol, ENUM_TIMEFRAMES period, int start, int count, Array
 int WebRequest(string method, string url, string headers, int timeout, const Array<char> &data,
                Array<char> &result, string &result_headers);
 // MetaEditor warns if one of these results is not checked.
-[[nodiscard]] bool OrderCalcProfit(ENUM_ORDER_TYPE type, string symbol, double volume, double open, double close,
-                                   double &profit);
-[[nodiscard]] bool OrderCalcMargin(ENUM_ORDER_TYPE type, string symbol, double volume, double price, double &margin);
+[[nodiscard]] bool OrderCalcProfit(ENUM_ORDER_TYPE type, string symbol, double volume, double open,
+                                   double close, double &profit);
+[[nodiscard]] bool OrderCalcMargin(ENUM_ORDER_TYPE type, string symbol, double volume, double price,
+                                   double &margin);
 [[nodiscard]] bool OrderCheck(MqlTradeRequest &request, MqlTradeCheckResult &result);
 [[nodiscard]] bool OrderSend(MqlTradeRequest &request, MqlTradeResult &result);
