@@ -8,20 +8,25 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import grpc
 import uvicorn
 from uvicorn.loops.auto import auto_loop_factory
 
-from barcast.api.access import Access
+from barcast.api.access import Access, is_loopback
 from barcast.api.rest import RestApi
 from barcast.api.rpc import RpcApi
 from barcast.api.settings import Settings
 from barcast.errors import BarcastError
+from barcast.market.bars import DAY
 from barcast.repository.store import Store
 from barcast.runtimes.embedded import EmbeddedRuntime
 from barcast.runtimes.interface import Runtime
 from barcast.serving.forecaster import Forecaster
+from barcast.serving.journal.schema import FILE
+from barcast.serving.journal.writer import Retention
 from barcast.serving.lane import Rules
 from barcast.serving.metrics import Metrics
+from barcast.serving.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +60,27 @@ def _runtime(settings: Settings) -> Runtime:
     return TritonRuntime(settings.triton, settings.deadline_ms / 1000)
 
 
+def _recorder(settings: Settings, metrics: Metrics) -> Recorder | None:
+    retention = Retention(
+        settings.data_dir / FILE, settings.journal_max_mb * 10**6, settings.journal_max_days * DAY
+    )
+    return Recorder(retention, metrics) if settings.journal else None
+
+
+def _open_grpc_port(server: grpc.aio.Server, settings: Settings) -> None:
+    address = settings.address(settings.grpc_port)
+    if settings.tls_cert and settings.tls_key:
+        pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
+        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+    else:
+        server.add_insecure_port(address)
+
+
 async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -> None:
-    runtime, loop = _runtime(settings), asyncio.get_running_loop()
-    rules = Rules(settings.deadline_ms / 1000, settings.max_queue, settings.aliases)
-    forecaster = Forecaster(Store.with_starters(settings.repo), runtime, rules, Metrics())
+    runtime, metrics, loop = _runtime(settings), Metrics(), asyncio.get_running_loop()
+    access, recorder = Access(settings.api_key, settings.key_file), _recorder(settings, metrics)
+    rules = Rules(settings.deadline_ms / 1000, settings.max_queue, settings.aliases, settings.log_decisions)
+    forecaster = Forecaster(Store.with_starters(settings.repo), runtime, rules, metrics, recorder)
     on_stop_signal(lambda: loop.is_closed() or loop.call_soon_threadsafe(forecaster.closing.set))
     await forecaster.catalogue.refresh()
     if settings.triton is None and not forecaster.catalogue.ready:
@@ -66,10 +88,10 @@ async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -
             f"No model could be loaded. {next(iter(forecaster.catalogue.faults.values()), '')}"
         )
 
-    access, grace_seconds = Access(settings.api_key), int(rules.deadline_seconds) + 2
+    grace_seconds = int(rules.deadline_seconds) + 2
     rpc = RpcApi(forecaster, access, share_port=settings.workers > 1)
     if with_grpc:
-        rpc.server.add_insecure_port(settings.address(settings.grpc_port))
+        _open_grpc_port(rpc.server, settings)
     http = _HttpServer(
         uvicorn.Config(
             RestApi(forecaster, access),
@@ -83,22 +105,33 @@ async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -
             date_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=grace_seconds,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+            ssl_ciphers="ECDHE+AESGCM:ECDHE+CHACHA20",
         )
     )
+
+    async def keep_house() -> None:
+        await rpc.report_health()
+        if settings.key_file:
+            await asyncio.to_thread(access.reread)
+
     await rpc.report_health()
     await rpc.server.start()
     serving_http = asyncio.create_task(http.serve([listener]))
-    following = asyncio.create_task(forecaster.catalogue.keep_fresh(then=rpc.report_health))
+    following = asyncio.create_task(forecaster.catalogue.keep_fresh(then=keep_house))
     gc.freeze()  # a full collection would otherwise walk every imported module, in some request's time
-    log.info(
-        "Listening on http://%s and grpc://%s",
-        settings.address(settings.http_port),
-        settings.address(settings.grpc_port),
-    )
+    secure = "s" if settings.tls_cert else ""
+    http_address, grpc_address = map(settings.address, (settings.http_port, settings.grpc_port))
+    log.info("Listening on http%s://%s and grpc%s://%s", secure, http_address, secure, grpc_address)
+    if not secure and not is_loopback(settings.host):
+        log.warning("Keys and account sizes cross the network in the clear. See --tls-cert.")
 
     await forecaster.closing.wait()
     following.cancel()
     await rpc.report_health()
     http.should_exit = True
     await asyncio.gather(serving_http, rpc.server.stop(grace_seconds))
+    if recorder:
+        await recorder.close()
     await runtime.close()

@@ -47,9 +47,9 @@ class ForecastService:
         return ListModelsResponse(**self._forecaster.models())
 
     async def StreamForecasts(self, requests: AsyncIterator[ForecastRequest], context: Context) -> None:
-        await self._admit("stream", context)
+        key = await self._admit("stream", context)
         stream = Stream(self._forecaster)
-        reading = asyncio.create_task(self._read(requests, stream))
+        reading = asyncio.create_task(self._read(requests, stream, key))
         closing = asyncio.create_task(self._forecaster.closing.wait())
         reading.add_done_callback(lambda _: stream.end())
         closing.add_done_callback(lambda _: reading.cancel())
@@ -66,19 +66,26 @@ class ForecastService:
                 Code.UNAVAILABLE, "The gateway is stopping. Reconnect and send the history again."
             )
             await _abort(context, failure(refusal)["error"])
-        await reading
+        try:
+            await reading
+        except Refusal as withdrawn:
+            await _abort(context, self._forecaster.refuse("stream", withdrawn)["error"])
 
-    async def _read(self, requests: AsyncIterator[ForecastRequest], stream: Stream) -> None:
+    async def _read(self, requests: AsyncIterator[ForecastRequest], stream: Stream, key: bytes) -> None:
         async for request in requests:
+            self._access.check_key(key)  # a stream can outlive its key
             await stream.send(self._decode("stream", request))
 
-    async def _admit(self, transport: Transport, context: Context) -> None:
-        if self._access.needs_key:
-            sent = next((v for k, v in context.invocation_metadata() or () if k == KEY_HEADER), "")
-            try:
-                self._access.check_key(str(sent).encode())
-            except Refusal as refusal:
-                await _abort(context, self._forecaster.refuse(transport, refusal)["error"])
+    async def _admit(self, transport: Transport, context: Context) -> bytes:
+        """Returns the caller's key."""
+        if not self._access.needs_key:
+            return b""
+        key = str(next((v for k, v in context.invocation_metadata() or () if k == KEY_HEADER), "")).encode()
+        try:
+            self._access.check_key(key)
+        except Refusal as refusal:
+            await _abort(context, self._forecaster.refuse(transport, refusal)["error"])
+        return key
 
     def _decode(self, transport: Transport, request: ForecastRequest) -> Message:
         start = perf_counter()

@@ -14,6 +14,7 @@ from multiprocessing.process import BaseProcess
 from prometheus_client.multiprocess import mark_process_dead
 
 from barcast.api.gateway import on_stop_signal, run_gateway
+from barcast.api.logs import start_logging
 from barcast.api.settings import Settings
 from barcast.errors import BarcastError
 from barcast.serving.metrics import SHARED_FOLDER_VARIABLE
@@ -25,7 +26,7 @@ _CANNOT_START = 3
 
 
 def serve(settings: Settings) -> None:
-    _start_logging()
+    start_logging()
     with settings.listen(settings.http_port, "--http-port") as listener:
         # gRPC opens its own socket, and workers share it by SO_REUSEPORT. This proves that nobody else has.
         with settings.listen(settings.grpc_port, "--grpc-port") as probe:
@@ -37,10 +38,6 @@ def serve(settings: Settings) -> None:
             with tempfile.TemporaryDirectory(prefix="barcast-metrics-") as folder:
                 os.environ[SHARED_FOLDER_VARIABLE] = folder
                 _supervise(settings, listener)
-
-
-def _start_logging() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
 
 
 def _supervise(settings: Settings, listener: socket.socket) -> None:
@@ -73,7 +70,7 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
 
 
 def _work(settings: Settings, listener: socket.socket, index: int) -> None:
-    _start_logging()
+    start_logging()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         # Only Linux spreads connections over the sockets that share a port.

@@ -16,12 +16,12 @@ BAR_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 def setting(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
     """An option that is also a BARCAST_* variable."""
-    variable = "BARCAST_" + flag.removeprefix("--").replace("-", "_").upper()
+    variable = "BARCAST_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
 
 
-def repo_options(command: Command) -> Command:
-    """Adds --repo and --data-dir, and passes the command the `repo` that they come to."""
+def folder_options(command: Command) -> Command:
+    """Adds --repo and --data-dir, and passes the command both."""
 
     @setting("--repo", type=FOLDER, help="Your own models.  [default: <data-dir>/models]")
     @setting(
@@ -32,9 +32,19 @@ def repo_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def resolved(repo: Path | None, data_dir: Path, **options: Any) -> None:
-        command(repo=repo or data_dir / "models", **options)
+        command(repo=repo or data_dir / "models", data_dir=data_dir, **options)
 
     return resolved
+
+
+def repo_options(command: Command) -> Command:
+    """Adds --repo and --data-dir, and passes the command the `repo` that they come to."""
+
+    @functools.wraps(command)
+    def without_data_dir(data_dir: Path, **options: Any) -> None:
+        command(**options)
+
+    return folder_options(without_data_dir)
 
 
 def _parse_aliases(

@@ -1,23 +1,25 @@
 import difflib
 import os
+from pathlib import Path
 from typing import Any
 
 import click
 
-from barcast.cli._options import alias_option, repo_options, setting
+from barcast.cli._options import alias_option, folder_options, setting
 
 _PORT = click.IntRange(0, 65535)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@repo_options
+@folder_options
 @setting(
     "--triton",
     metavar="HOST:PORT",
     help="Run the models on Triton. Load is spread over every address of HOST, and over a list with commas.",
 )
 @setting("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For models run in process.")
-@setting("--host", default="127.0.0.1", help="Any address but loopback needs BARCAST_API_KEY.")
+@setting("--host", default="127.0.0.1", help="Any address but loopback needs BARCAST_API_KEY or --key-file.")
 @setting("--http-port", type=_PORT, default=8000, help="0 takes a free port.")
 @setting("--grpc-port", type=_PORT, default=50051)
 @setting("--workers", type=click.IntRange(1), default=1, help="Processes. Each can fill one core.")
@@ -34,6 +36,17 @@ _PORT = click.IntRange(0, 65535)
     help="Requests that may wait for one model in one worker. More get 429.",
 )
 @alias_option
+@setting("--key-file", type=_FILE, help="API keys, one a line, besides BARCAST_API_KEY. Edits apply at once.")
+@setting("--tls-cert", type=_FILE, help="A PEM certificate chain. With --tls-key, both ports speak only TLS.")
+@setting("--tls-key", type=_FILE, help="Its PEM private key, with no password.")
+@setting(
+    "--journal/--no-journal",
+    default=True,
+    help="Store every decision under --data-dir. Live scores, drift and shadow versions need it.",
+)
+@setting("--journal-max-mb", type=click.IntRange(16), default=1000, help="The oldest decisions go first.")
+@setting("--journal-max-days", type=click.IntRange(1), default=400)
+@setting("--log-decisions", is_flag=True, help="Log a line for every decision, which costs throughput.")
 def command(**options: Any) -> None:
     """Answer forecasts over REST and gRPC."""
     from barcast.api.settings import KEY_VARIABLE, Settings

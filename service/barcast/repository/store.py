@@ -26,6 +26,8 @@ class Pointer(BaseModel):
     version: int = Field(ge=1)
     earlier: list[int] = []
     """The versions that served before it, latest last."""
+    shadow: int | None = Field(default=None, ge=1)
+    """A candidate that is scored on live requests, and answers none."""
 
 
 _POINTER = TypeAdapter(Pointer)

@@ -1,22 +1,43 @@
 """The core that both transports call: a message in, exactly one reply out, by its deadline, and counted."""
 
 import asyncio
+import logging
+from collections.abc import Sequence
 from functools import partial
 from time import perf_counter
 
 from barcast.errors import Code, Refusal
 from barcast.repository.store import Store
+from barcast.repository.versions import ModelVersion
 from barcast.runtimes.interface import Runtime
 from barcast.serving.catalogue import Catalogue
-from barcast.serving.lane import Lane, Rules, as_refusal
+from barcast.serving.lane import Lane, Rules, Witness, as_refusal
 from barcast.serving.metrics import Metrics, Transport
-from barcast.wire.replies import Failure, ModelList, Reply, error_of, failure
+from barcast.serving.pipeline import Batch
+from barcast.serving.recorder import Recorder
+from barcast.wire.replies import Answer, Failure, ModelList, Reply, error_of, failure
 from barcast.wire.requests import Message, parse_query
+
+log = logging.getLogger(__name__)
+
+
+def _log_decisions(
+    _: ModelVersion, _in_service: bool, _batch: Batch, answers: Sequence[Answer | None]
+) -> None:
+    for answer in filter(None, answers):
+        brief = {key: value for key, value in answer.items() if key != "forecast"}
+        log.info("Decided", extra=brief)
 
 
 class Forecaster:
-    def __init__(self, store: Store, runtime: Runtime, rules: Rules, metrics: Metrics) -> None:
-        self.catalogue = Catalogue(store, partial(Lane, runtime=runtime, rules=rules, metrics=metrics))
+    def __init__(
+        self, store: Store, runtime: Runtime, rules: Rules, metrics: Metrics, recorder: Recorder | None = None
+    ) -> None:
+        witnesses: list[Witness] = [recorder.note] if recorder else []
+        if rules.log_decisions:
+            witnesses.append(_log_decisions)
+        new_lane = partial(Lane, runtime=runtime, rules=rules, metrics=metrics, witnesses=witnesses)
+        self.catalogue = Catalogue(store, new_lane, rules.aliases, metrics, recorder)
         self.metrics = metrics
         self.closing = asyncio.Event()
         self._deadline_seconds = rules.deadline_seconds

@@ -5,7 +5,7 @@ so a lone request never waits for company, and batches grow with load.
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -24,6 +24,9 @@ from barcast.wire.requests import Query
 
 log = logging.getLogger(__name__)
 
+Witness = Callable[[ModelVersion, bool, Batch, Sequence[Answer | None]], None]
+"""Is told a version, whether it was in service, and each job's answer if one was given."""
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -32,6 +35,7 @@ class Rules:
     deadline_seconds: float
     max_queue: int
     aliases: Mapping[str, str] = field(default_factory=dict)
+    log_decisions: bool = False
 
 
 class _Waiting(NamedTuple):
@@ -52,8 +56,18 @@ def as_refusal(error: Exception) -> Refusal:
 
 
 class Lane:
-    def __init__(self, version: ModelVersion, runtime: Runtime, rules: Rules, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        version: ModelVersion,
+        runtime: Runtime,
+        rules: Rules,
+        metrics: Metrics,
+        witnesses: Sequence[Witness],
+    ) -> None:
         self.version = version
+        self.in_service = False
+        """True once it has been, so that what it answers while draining still counts as live."""
+        self._witnesses = witnesses
         self._pipeline = Pipeline(version, rules.aliases)
         self._runtime, self._rules = runtime, rules
         self._metrics = metrics.model(version.name)
@@ -66,6 +80,10 @@ class Lane:
     @property
     def ready(self) -> bool:
         return self._network is not None and self._network.trusted
+
+    @property
+    def queued(self) -> int:
+        return len(self._queue)
 
     async def load(self) -> None:
         """Take the network into use only if it reproduces the version's examples, which also warms it up."""
@@ -92,6 +110,7 @@ class Lane:
 
     def _advance(self) -> None:
         self._scheduled = False
+        self._metrics.deepest_queue = max(self._metrics.deepest_queue, len(self._queue))
         network = self._network
         if network is None or not network.trusted:
             if not self._tasks:
@@ -137,14 +156,16 @@ class Lane:
     def _finish(self, group: list[_Waiting], batch: Batch, outputs: Tensors, prepared: float) -> None:
         inferred = perf_counter()
         self._metrics.infer.observe(inferred - prepared)
+        given: list[Answer | None] = []
         for waiting, result in zip(group, self._pipeline.finish(batch, outputs), strict=True):
-            if (
-                _settle(waiting, result)
-                and not isinstance(result, Refusal)
-                and (trade := result.get("trade"))
-            ):
+            answer = result if _settle(waiting, result) and not isinstance(result, Refusal) else None
+            given.append(answer)
+            if answer and (trade := answer.get("trade")):
                 self._metrics.actions(trade["action"], trade.get("reason_code", "")).inc()
         self._metrics.order.observe(perf_counter() - inferred)
+        # Behind the callers that were just woken, so their replies leave first.
+        for witness in self._witnesses:
+            self._loop.call_soon(witness, self.version, self.in_service, batch, given)
 
     async def _reload(self) -> None:
         try:

@@ -26,6 +26,8 @@ class ModelMetrics:
         self.order = stages.labels(name, "order")
         self.batch_size = batch_size.labels(name)
         self.actions = cache(lambda action, reason: actions.labels(name, action, reason))
+        self.deepest_queue = 0
+        """Since barcast_queue_depth was last set, which would cost too much at every request."""
 
 
 class JournalMetrics:
@@ -61,7 +63,7 @@ class LiveMetrics:
             labels = ["model", "role", "symbol", "horizon"]
             return Counter(f"barcast_live_{name}", meaning, labels, registry=registry)
 
-        self.scores = {
+        scores = {
             "forecasts": score("forecasts", "Forecasts of the close, horizon bars ahead, that were scored."),
             "error": score("error_atr", "The sum of their absolute errors, in ATRs."),
             "no_change_error": score("no_change_error_atr", "The same sum for a forecast of no change."),
@@ -71,27 +73,31 @@ class LiveMetrics:
             "directions": score("directions", "Forecasts of a rise or a fall, where the price then moved."),
             "direction_hits": score("direction_hits", "Those in which it moved that way."),
         }
-        self.drift = Gauge(
+        drift = Gauge(
             "barcast_input_drift",
             "The newest live window against the training windows: 0 at their median, 1 at their extreme.",
             ["model", "role", "symbol", "feature"],
             multiprocess_mode="mostrecent",
             registry=registry,
         )
-        self.last_bar = Gauge(
+        last_bar = Gauge(
             "barcast_last_live_bar_timestamp_seconds",
             "Unix time at which the symbol's newest live bar arrived.",
             ["symbol", "timeframe"],
             multiprocess_mode="max",
             registry=registry,
         )
-        self.bar_seconds = Gauge(
+        bar_seconds = Gauge(
             "barcast_bar_seconds",
             "The length of that bar.",
             ["symbol", "timeframe"],
             multiprocess_mode="max",
             registry=registry,
         )
+        self.scores = cache(lambda *labels: {name: sums.labels(*labels) for name, sums in scores.items()})
+        self.drift = cache(drift.labels)
+        self.last_bar = cache(last_bar.labels)
+        self.bar_seconds = cache(bar_seconds.labels)
 
 
 class Metrics:
@@ -99,28 +105,28 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.journal, self.live = JournalMetrics(registry), LiveMetrics(registry)
-        self.version = Gauge(
+        version = Gauge(
             "barcast_model_version",
             "The version that is loaded in each role, serving or shadow; 0 for none.",
             ["model", "role"],
             multiprocess_mode="livemostrecent",
             registry=registry,
         )
-        self.model_fault = Gauge(
+        model_fault = Gauge(
             "barcast_model_fault",
             "1 while the version chosen for the role cannot be loaded. The log says why.",
             ["model", "role"],
             multiprocess_mode="livemax",
             registry=registry,
         )
-        self.queue_depth = Gauge(
+        queue_depth = Gauge(
             "barcast_queue_depth",
             "Requests waiting for a batch: the most in the last half second.",
             ["model"],
             multiprocess_mode="livesum",
             registry=registry,
         )
-        self.shadow_skipped = Counter(
+        shadow_skipped = Counter(
             "barcast_shadow_skipped",
             "Live windows that the shadow version left out: it was busy, refused them or failed.",
             ["model", "cause"],
@@ -170,6 +176,10 @@ class Metrics:
             "barcast_streams", "Open gRPC streams.", multiprocess_mode="livesum", registry=registry
         )
         # Looking a label up costs more than counting, so each series is looked up once.
+        self.version = cache(version.labels)
+        self.model_fault = cache(model_fault.labels)
+        self.queue_depth = cache(queue_depth.labels)
+        self.shadow_skipped = cache(shadow_skipped.labels)
         self.requests = cache(requests.labels)
         self.request_seconds = cache(seconds.labels)
         self.coding_seconds = cache(coding.labels)

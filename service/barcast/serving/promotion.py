@@ -13,7 +13,7 @@ def promote(repo: Path, name: str, number: int | None) -> ModelVersion:
     folder = _own_folder(repo, name)
     pointer, number = read_pointer(folder), number or version_numbers(folder)[-1]
     earlier = pointer.earlier if number == pointer.version else [*pointer.earlier, pointer.version]
-    return _point_at(folder, Pointer(version=number, earlier=earlier))
+    return _point_at(folder, pointer, number, earlier)
 
 
 def roll_back(repo: Path, name: str) -> ModelVersion:
@@ -21,7 +21,27 @@ def roll_back(repo: Path, name: str) -> ModelVersion:
     pointer = read_pointer(folder)
     if not pointer.earlier:
         raise BarcastError(f"No version of {name} served before version {pointer.version}.")
-    return _point_at(folder, Pointer(version=pointer.earlier[-1], earlier=pointer.earlier[:-1]))
+    return _point_at(folder, pointer, pointer.earlier[-1], pointer.earlier[:-1])
+
+
+def start_shadow(repo: Path, name: str, number: int | None) -> ModelVersion:
+    folder = _own_folder(repo, name)
+    pointer, version = read_pointer(folder), open_version(folder, number or version_numbers(folder)[-1])
+    if version.number == pointer.version:
+        raise BarcastError(f"{version} is in service. Name another version to run in shadow.")
+    LocalModel(version)
+    write_pointer(folder, pointer.model_copy(update={"shadow": version.number}))
+    return version
+
+
+def end_shadow(repo: Path, name: str) -> int:
+    """Returns the number of the version that ran in shadow."""
+    folder = _own_folder(repo, name)
+    pointer = read_pointer(folder)
+    if pointer.shadow is None:
+        raise BarcastError(f"No version of {name} runs in shadow.")
+    write_pointer(folder, pointer.model_copy(update={"shadow": None}))
+    return pointer.shadow
 
 
 def _own_folder(repo: Path, name: str) -> Path:
@@ -31,8 +51,9 @@ def _own_folder(repo: Path, name: str) -> Path:
     return folder
 
 
-def _point_at(folder: Path, pointer: Pointer) -> ModelVersion:
-    version = open_version(folder, pointer.version)
+def _point_at(folder: Path, before: Pointer, number: int, earlier: list[int]) -> ModelVersion:
+    version = open_version(folder, number)
     LocalModel(version)
-    write_pointer(folder, pointer)
+    shadow = None if before.shadow == number else before.shadow
+    write_pointer(folder, Pointer(version=number, earlier=earlier, shadow=shadow))
     return version

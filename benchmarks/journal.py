@@ -1,0 +1,136 @@
+"""Measure what the journal and live scoring cost one core, under live-like traffic and under a back-fill.
+
+    python -m benchmarks.journal
+
+Only bars of the last five days are live, and that is too few hourly ones to load a gateway. So samformer's
+files are served as a model of M1 bars for many symbols, and every request is a symbol's next bar: each is
+stored, is live and is scored. Gateways with and without the journal take turns on one core (Linux only).
+"""
+
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import psutil
+
+from barcast.market.synthetic import generate_bars
+from barcast.repository.manifest import MANIFEST_FILE
+from barcast.repository.store import DEFAULT_MODEL, STARTER_MODELS, Store
+from barcast.serving.live.drift import describe_inputs
+from benchmarks.load import as_body, run_load, windows
+from benchmarks.tables import show_table
+from tests.support.gateway import Gateway, terms
+from tests.support.operating import bars_until_now
+from tests.support.processes import wait_until
+
+SYMBOLS = [f"S{number:03}" for number in range(100)]
+CLIENTS = 64
+LONE_BARS = 15
+"""Of each symbol, in a round with one client."""
+MOST_COST = 0.2
+
+
+def publish_for_minutes(repo):
+    """Returns the bars that it needs."""
+    shutil.copytree(STARTER_MODELS / DEFAULT_MODEL, repo / DEFAULT_MODEL)
+    version = Store(repo).open(DEFAULT_MODEL)
+    manifest = version.manifest
+    reads = manifest.reads.model_copy(update={"timeframe": "M1"})
+    changes = {
+        "reads": reads,
+        "symbols": dict.fromkeys(SYMBOLS, manifest.symbols["EURUSD"]),
+        "usual_inputs": dict.fromkeys(SYMBOLS, describe_inputs(reads, generate_bars(5000, timeframe="M1"))),
+    }
+    (version.folder / MANIFEST_FILE).write_text(manifest.model_copy(update=changes).model_dump_json())
+    return manifest.bars_needed
+
+
+def bodies_of(rows):
+    """One for each symbol. The journal shares no bars between symbols, so theirs can be alike."""
+    body = as_body({"symbol": "?", "timeframe": "M1", "bars": rows} | terms(rows[-1][4]))
+    return [body.replace(b"?", symbol.encode(), 1) for symbol in SYMBOLS]
+
+
+def timed(gateway, bodies, clients):
+    """The load, and the gateway's CPU µs a request, up to the moment when all is written and scored."""
+    process = psutil.Process(gateway.process.pid)
+    start = sum(process.cpu_times()[:2])
+    load = run_load(gateway.http_port, bodies, clients=clients, seconds=60, repeat=False)
+    wait_until(lambda: process.cpu_percent(interval=0.5) < 5)
+    return load, 1e6 * (sum(process.cpu_times()[:2]) - start) / len(bodies)
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--bars", type=click.IntRange(25, 250), default=150, help="Of each symbol, in a round under load."
+)
+@click.option("--rounds", type=click.IntRange(1, 15), default=5)
+def main(bars, rounds):
+    server_core, load_core = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, {load_core})
+    pinned = ("taskset", "--cpu-list", server_core, sys.executable, "-m", "barcast")
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        length = publish_for_minutes(Path(folder) / "models")
+        live = iter(windows(bars_until_now(length + rounds * (bars + LONE_BARS), timeframe="M1"), length))
+        with (
+            Gateway("--data-dir", folder, "--no-journal", program=pinned) as off,
+            Gateway("--data-dir", folder, program=pinned) as on,
+        ):
+
+            def both(name, bodies, clients):
+                runs = results.setdefault(name, {off: [], on: []})
+                for gateway in (off, on) if len(runs[on]) % 2 else (on, off):
+                    runs[gateway].append(timed(gateway, bodies, clients))
+
+            for _ in range(rounds):
+                for name, count, clients in (("live", bars, CLIENTS), ("lone", LONE_BARS, 1)):
+                    both(name, [body for _ in range(count) for body in bodies_of(next(live))], clients)
+            sent = rounds * (bars + LONE_BARS) * len(SYMBOLS)
+            wait_until(
+                lambda: (
+                    on.metric("barcast_journal_written_total") + on.metric("barcast_journal_lost_total")
+                    == sent
+                )
+            )
+            lost, scored = (
+                on.metric("barcast_journal_lost_total"),
+                on.metric("barcast_live_forecasts_total", horizon="1"),
+            )
+            size = on.metric("barcast_journal_bytes")
+            unrelated = [generate_bars(length, seed=seed, timeframe="M1").rows() for seed in range(bars)]
+            for _ in range(rounds):
+                both("unrelated", [body for rows in unrelated for body in bodies_of(rows)], CLIENTS)
+            dropped = (on.metric("barcast_journal_lost_total") - lost) / (rounds * bars * len(SYMBOLS))
+            megabytes = [psutil.Process(gateway.process.pid).memory_info().rss / 1e6 for gateway in (off, on)]
+
+    def figures(name, figure):
+        return [statistics.median(figure(*run) for run in results[name][gateway]) for gateway in (off, on)]
+
+    rows = {
+        f"Live, {CLIENTS} clients: requests a second": figures("live", lambda load, _: load.per_second),
+        "Live: CPU µs a request": figures("live", lambda _, cpu: cpu),
+        "Live, 1 client: median µs": figures("lone", lambda load, _: load.median_us),
+        "Live, 1 client: 99th percentile": figures("lone", lambda load, _: load.p99_us),
+        "Unrelated windows: requests a second": figures("unrelated", lambda load, _: load.per_second),
+        "Resident MB at the end": megabytes,
+    }
+    show_table(
+        ("samformer, one core", "No journal", "Journal and scoring", "Change"),
+        [(name, f"{a:,.0f}", f"{b:,.0f}", f"{b / a - 1:+.0%}") for name, (a, b) in rows.items()],
+    )
+    click.echo(
+        f"Of {sent:,} live decisions, {lost:,.0f} were lost and {scored:,.0f} scored; the files take "
+        f"{size / sent:,.0f} bytes for each. Of the unrelated, {dropped:.0%} were dropped."
+    )
+    without, with_journal = next(iter(rows.values()))
+    if with_journal < (1 - MOST_COST) * without or lost or scored < 0.95 * sent:
+        raise click.ClickException("A target was missed.")
+
+
+if __name__ == "__main__":
+    main()
