@@ -65,7 +65,7 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: { storage: 10Gi }
+          requests: { storage: 2Gi } # twice the default of --journal-max-mb
 ---
 apiVersion: v1
 kind: Service
