@@ -48,7 +48,7 @@ def edge_weights(graph: Tensor, keep: int | None) -> Tensor:
     if keep is None:
         return torch.softmax(graph, -1)
     strengths = graph.detach()
-    weakest = strengths.topk(keep).values[..., -1:]
+    weakest = strengths.topk(keep, sorted=False).values.amin(-1, keepdim=True)
     weights = torch.exp(graph) * ((strengths - weakest) / TIE_MARGIN + 1).clamp(0, 1)
     return weights / weights.sum(-1, keepdim=True)
 

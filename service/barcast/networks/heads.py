@@ -140,5 +140,6 @@ class BandHead(nn.Module):
             mixed = mixed + functional.linear(summary, layer.weight / layer.in_features**0.5)
         hidden, median = torch.split(mixed, [_HIDDEN, HORIZON], 1)
         width, bar_range = torch.split(torch.exp(self.log_sizes(torch.tanh(hidden))), HORIZON, 1)
-        shape = self.ladder @ (torch.exp(self.log_gaps) * self.stretch) * self.deviations
+        # Not a matrix product: TF32 would round these, the largest values here, by thousandths of an ATR.
+        shape = (self.ladder[..., None] * torch.exp(self.log_gaps) * self.stretch).sum(1) * self.deviations
         return (median * self.trust).unsqueeze(1) + width.unsqueeze(1) * shape, bar_range
