@@ -62,10 +62,14 @@ def export_model(model_folder: Path, out: Path, target: str) -> Iterator[tuple[M
     if _TARGETS[target].needs_weights and not all(version.has_weights for version in versions):
         target = "onnx"
     for version in versions:
-        files = _TARGETS[target].files(version)
-        (exported / str(version.number)).mkdir(parents=True, exist_ok=True)
+        files, folder = _TARGETS[target].files(version), exported / str(version.number)
+        # A polling Triton hangs on a version that lacks its model.py, and ignores a folder that is no number.
+        filling = folder if folder.exists() else exported / ".partial"
+        filling.mkdir(parents=True, exist_ok=True)
         for file, content in files.items():
-            _write_if_changed(exported / str(version.number) / file, content)
+            _write_if_changed(filling / file, content)
+        if filling != folder:
+            filling.rename(folder)
         yield version, target
     config = triton_config(model_folder.name, versions[-1].manifest, _TARGETS[target].backend)
     _write_if_changed(exported / CONFIG_FILE, config.encode())
