@@ -12,6 +12,7 @@ from barcast.market.bars import DAY, TIMEFRAME_SECONDS, Bars
 FOK, IOC = 1, 2
 REQUOTE, PLACED, DONE, PARTIAL, TIMEOUT = 10004, 10008, 10009, 10010, 10012
 BAD_VOLUME, BAD_STOPS, CLOSED, NO_MONEY, BAD_FILLING, NO_POSITION = 10014, 10016, 10018, 10019, 10030, 10036
+ALGO_OFF, FROZEN = 10027, 10029
 
 
 @dataclass
@@ -60,6 +61,7 @@ class Market:
             "SYMBOL_VOLUME_MAX": 1000,
             "SYMBOL_VOLUME_LIMIT": 0,
             "SYMBOL_TRADE_STOPS_LEVEL": 0,
+            "SYMBOL_TRADE_FREEZE_LEVEL": 0,
             "SYMBOL_FILLING_MODE": FOK | IOC,
             "SYMBOL_TRADE_EXEMODE": "SYMBOL_TRADE_EXECUTION_MARKET",
         }
@@ -122,13 +124,14 @@ class Broker:
         self.markets = markets
         self.now = 0
         self.balance = 10_000.0
-        self.hedging = True
+        self.hedging = self.algo_trading = True
         self.commission = self.yearly_swap = 0.0
         """Shares of a position's value."""
         self.positions, self.deals, self.requests, self.unfilled = [], [], [], []
         self.outcomes = []
         """For the next requests: a return code, and the share of the volume that is filled all the same."""
-        self.drops_stops = False
+        self.stops_to_drop = 0
+        """How many requests will be accepted and yet lose their levels."""
         self._tickets = itertools.count(101)
 
     def open_bar(self, index, after=0):
@@ -197,10 +200,14 @@ class Broker:
     def _refusal(self, request):
         market = self.markets[request.symbol]
         position = next((p for p in self.positions if p.ticket == request.ticket), None)
+        if not self.algo_trading:
+            return ALGO_OFF
         if self.now % DAY < market.opens_at:
             return CLOSED
         if not position and (request.ticket or request.action == "TRADE_ACTION_SLTP"):
             return NO_POSITION
+        if position and self._is_frozen(market, position):
+            return FROZEN
         if request.action == "TRADE_ACTION_SLTP":
             return self._bad_levels(market, position.side, request.stop, 0)
         execution = market["SYMBOL_TRADE_EXEMODE"].removeprefix("SYMBOL_TRADE_EXECUTION_")
@@ -218,6 +225,17 @@ class Broker:
         if self._margin(request.symbol, request.lots) > self.AccountInfoDouble("ACCOUNT_MARGIN_FREE"):
             return NO_MONEY
         return self._bad_levels(market, request.side, request.stop, request.take)
+
+    @staticmethod
+    def _is_frozen(market, position):
+        near, price = market["SYMBOL_TRADE_FREEZE_LEVEL"] * market.point, market.price(-position.side)
+        return any(level and abs(level - price) < near for level in (position.stop, position.take))
+
+    def _levels(self, request):
+        if not self.stops_to_drop:
+            return request.stop, request.take
+        self.stops_to_drop -= 1
+        return 0.0, 0.0
 
     @staticmethod
     def _bad_levels(market, side, stop, take):
@@ -244,12 +262,11 @@ class Broker:
         if not filled:
             self.unfilled += [request] if code == PLACED else []
         elif request.action == "TRADE_ACTION_SLTP":
-            position.stop, position.take = request.stop, request.take
+            position.stop, position.take = self._levels(request)
         elif position:
             self.close(position, lots, self.markets[request.symbol].price(request.side), "EXPERT")
         else:
-            levels = () if self.drops_stops else (request.stop, request.take)
-            self.open(request.symbol, request.magic, request.side, lots, *levels)
+            self.open(request.symbol, request.magic, request.side, lots, *self._levels(request))
         # True says only that the request was well formed.
         return True, code, "scripted"
 

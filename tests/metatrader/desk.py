@@ -35,8 +35,8 @@ class Desk(Terminal):
         return self.markets[self.chart]
 
     def expert(self, **inputs):
-        usual = {"InpGateway": self.allowed_url, "InpClock": "mt5", "InpModel": "follower", "InpTrade": True}
-        return self.attach("BarcastEA", **usual | inputs)
+        usual = {"InpGateway": self.allowed_url, "InpClock": "mt5", "InpModel": "follower"}
+        return self.attach("BarcastEA", **usual | {"InpTrade": True, "InpTradeWithoutEdge": True} | inputs)
 
     def alter(self, change):
         """`change` edits each of the gateway's answers in place."""
@@ -49,7 +49,7 @@ class Desk(Terminal):
 
         self.tamper = tamper
 
-    def say(self, signal, stop=300, take=600, **more):
+    def say(self, signal, stop=300, take=600, edge="unproven", **more):
         """The model's trade from now on, with distances in points."""
         point = self.market.point
         trade = {"signal": signal, "action": "hold"}
@@ -60,7 +60,7 @@ class Desk(Terminal):
                 "stop_distance": stop * point,
                 "take_distance": take * point,
             }
-        self.alter(lambda answer: answer.update(trade=trade | more))
+        self.alter(lambda answer: answer.update(trade=trade | more, edge=edge))
 
     def decide(self, signal, inputs=None, **trade):
         """Starts an EA, and lets it act on the current bar."""

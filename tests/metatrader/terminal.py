@@ -43,6 +43,8 @@ class Terminal:
         """Every program ends at once, and only what was flushed to disk is kept."""
         while self._running:
             self._running.pop().kill()
+        for file in self._handles:
+            file.close()
         self.variables = dict(self.flushed)
 
     def wait(self, seconds):
@@ -77,10 +79,10 @@ class Terminal:
         self._error = 0
 
     def MQLInfoInteger(self, name):
-        return self.tester and name == "MQL_TESTER"
+        return {"MQL_TESTER": self.tester, "MQL_VISUAL_MODE": False, "MQL_TRADE_ALLOWED": True}[name]
 
-    def TerminalInfoInteger(self, _name):
-        return self.max_bars
+    def TerminalInfoInteger(self, name):
+        return {"TERMINAL_MAXBARS": self.max_bars, "TERMINAL_TRADE_ALLOWED": self.broker.algo_trading}[name]
 
     def TerminalInfoString(self, _name):
         return self.common_files.parent
@@ -182,7 +184,8 @@ class Terminal:
 
     def FileOpen(self, name, flags):
         path, writes = self._path(name, int(flags)), int(flags) & FILE_WRITE
-        if not (writes or path.exists()):
+        unshared = any(f.name == str(path) and not f.closed and f.writable() for f in self._handles)
+        if unshared or not (writes or path.exists()):
             self._error = CANNOT_OPEN
             return -1
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -139,13 +139,22 @@ def test_a_restart_in_mid_bar_sends_no_second_order(desk, loses):
     assert (len(desk.posted), len(desk.broker.requests)) == (2, 1)
 
 
-def test_two_charts_and_a_change_of_inputs_make_one_order(desk):
-    first = desk.decide("buy")
-    desk.decide("sell")
-    first.fire("OnDeinit")
-    first.fire("OnInit")
-    first.fire("OnTimer")
-    assert (len(desk.posted), len(desk.broker.requests)) == (3, 1)
+def test_a_change_of_inputs_in_mid_bar_makes_no_second_decision(desk):
+    expert = desk.decide("buy")
+    desk.say("sell")
+    expert.fire("OnDeinit")
+    assert expert.fire("OnInit") == "INIT_SUCCEEDED"
+    expert.fire("OnTimer")
+    assert (len(desk.posted), len(desk.broker.requests)) == (2, 1)
+
+
+def test_a_second_ea_cannot_trade_a_symbol_under_the_same_magic_number(desk):
+    desk.expert()
+    second = desk.load("BarcastEA", InpClock="mt5", InpModel="rnn", InpTrade=True)
+    assert second.fire("OnInit") == "INIT_PARAMETERS_INCORRECT"
+    assert desk.said("EURUSD is already traded with this magic number")
+    desk.expert(InpTrade=False)
+    desk.expert(InpMagic=7)
 
 
 def test_nothing_is_asked_until_the_history_is_whole(new_desk):

@@ -34,6 +34,23 @@ def test_trading_is_off_unless_it_is_turned_on(desk):
     assert desk.broker.requests == []
 
 
+@pytest.mark.parametrize("edge", ["shown", "unproven", "untested", None])
+def test_by_default_only_a_shown_edge_opens_a_position(desk, edge):
+    desk.say("buy", edge=edge)
+    usual = {"InpGateway": desk.allowed_url, "InpClock": "mt5", "InpModel": "follower"}
+    desk.attach("BarcastEA", InpTrade=True, **usual).fire("OnTimer")
+    assert len(desk.broker.requests) == (edge == "shown")
+    assert ("has shown no edge" in desk.comment) == (edge != "shown")
+
+
+def test_a_model_that_has_lost_its_edge_still_tightens_and_closes(desk):
+    expert = desk.decide("buy", {"InpTradeWithoutEdge": False}, stop=2000, take=2000, edge="shown")
+    desk.next_bar(expert, "buy", stop=900)
+    assert desk.said("moved the stop")
+    desk.next_bar(expert, "sell")
+    assert (len(desk.broker.requests), desk.broker.positions) == (3, [])
+
+
 @pytest.mark.parametrize("signal", SIDES)
 @pytest.mark.parametrize(
     ("spread", "stops_level", "tick", "stop", "take"),
@@ -196,6 +213,14 @@ def test_someone_elses_position_is_never_touched(desk, hedging, magic):
     assert (other.lots, other.stop) == (0.05, 0)
 
 
+@pytest.mark.parametrize("hedging", [True, False])
+def test_two_eas_do_not_both_enter_a_netting_account_while_the_first_order_is_unseen(desk, hedging):
+    desk.broker.hedging, desk.broker.outcomes = hedging, [(TIMEOUT, 0)]
+    desk.decide("buy")
+    desk.decide("sell", {"InpMagic": MAGIC + 1})
+    assert len(desk.broker.requests) == (2 if hedging else 1)
+
+
 @pytest.mark.parametrize("realised", [True, False])
 def test_the_daily_loss_limit_outlasts_a_restart_and_ends_at_midnight(desk, realised):
     desk.broker.open_bar(NOW - 2)
@@ -246,6 +271,51 @@ def test_the_new_side_opens_only_once_the_old_is_wholly_closed(desk, outcome, si
     assert [position.side for position in desk.broker.positions] == sides
 
 
+@pytest.mark.parametrize("hedging", [True, False])
+@pytest.mark.parametrize(
+    ("outcomes", "sent"),
+    [([(TIMEOUT, 0)], 4), ([(TIMEOUT, 1)], 3), ([(REQUOTE, 0)] * 3, 6), ([(DONE, 0.5)], 4)],
+)
+def test_a_failed_close_is_taken_up_again_within_the_bar(desk, hedging, outcomes, sent):
+    desk.broker.hedging = hedging
+    expert = desk.decide("buy", stop=900, take=900)
+    desk.broker.outcomes = list(outcomes)
+    desk.next_bar(expert, "sell")
+    assert desk.said("could not close")
+    for _ in range(3):
+        desk.wait(5)
+        expert.fire("OnTimer")
+    assert [position.side for position in desk.broker.positions] == [-1]
+    assert len(desk.broker.requests) == sent
+
+
+def test_a_failed_close_outlasts_a_restart(desk):
+    expert = desk.decide("buy", stop=900, take=900)
+    desk.broker.outcomes = [(TIMEOUT, 0)]
+    desk.next_bar(expert, "flat")
+    desk.crash()
+    desk.decide("flat")
+    assert desk.broker.positions == []
+
+
+def test_a_frozen_position_keeps_its_stop_and_is_closed_when_it_thaws(desk):
+    expert = desk.decide("buy", stop=900, take=900)
+    (position,) = desk.broker.positions
+    stop = position.stop
+    desk.market.stated["SYMBOL_TRADE_FREEZE_LEVEL"] = 1000
+    desk.next_bar(expert, "buy", stop=100)
+    assert desk.said("kept the position and its old stop: the broker answered 10029")
+    desk.next_bar(expert, "sell")
+    desk.broker.now += 400  # with no new quote, as when the market is shut
+    expert.fire("OnTimer")
+    assert (len(desk.broker.requests), desk.broker.positions, position.stop) == (3, [position], stop)
+    desk.market.stated.clear()
+    desk.wait(1)
+    expert.fire("OnTimer")
+    assert desk.said("closed the position; opened nothing: the bar opened too long ago")
+    assert desk.broker.positions == []
+
+
 def test_a_close_that_is_still_working_is_not_sent_again(desk):
     expert = desk.decide("buy", stop=900, take=900)
     desk.broker.outcomes = [(PLACED, 0)]
@@ -255,12 +325,28 @@ def test_a_close_that_is_still_working_is_not_sent_again(desk):
 
 
 def test_a_stop_that_the_broker_drops_is_set_again(desk):
-    desk.broker.drops_stops = True
+    desk.broker.stops_to_drop = 1
     desk.decide("sell")
     assert 97 < loss_at_stop(desk) <= 100
 
 
+def test_a_position_whose_stop_is_dropped_twice_is_closed(desk):
+    desk.broker.stops_to_drop = 9
+    expert = desk.decide("sell")
+    desk.wait(5)
+    expert.fire("OnTimer")
+    assert (len(desk.broker.deals), desk.broker.positions) == (2, [])
+
+
+def test_a_second_position_does_not_hide_one_without_a_stop(desk):
+    bare = desk.broker.open("EURUSD", MAGIC, 1, 0.05)
+    desk.broker.open("EURUSD", MAGIC, 1, 0.05, stop=1.0)
+    desk.tamper = lambda _, body: (1001, b"")
+    desk.expert().fire("OnTimer")
+    assert bare not in desk.broker.positions
+
+
 def test_a_position_that_cannot_get_its_stop_is_closed(desk):
-    desk.broker.drops_stops, desk.broker.outcomes = True, [(DONE, 1), (TIMEOUT, 0)]
+    desk.broker.stops_to_drop, desk.broker.outcomes = 1, [(DONE, 1), (TIMEOUT, 0)]
     desk.decide("sell")
     assert (len(desk.broker.deals), desk.broker.positions) == (2, [])

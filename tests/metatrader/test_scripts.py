@@ -71,3 +71,10 @@ def test_the_self_test_names_what_fails_and_sends_no_order(desk, stated, model, 
     assert desk.said(f"self-test: {len(failures)} failed")
     assert desk.said("2.0 hours ahead of UTC")
     assert desk.broker.requests == []
+
+
+def test_the_self_test_passes_before_algo_trading_is_turned_on(desk):
+    desk.broker.algo_trading = False
+    desk.load("BarcastSelfTest", InpGateway=desk.allowed_url, InpModel="follower").fire("OnStart")
+    assert desk.said("Algo Trading is off")
+    assert desk.said("self-test: 0 failed")

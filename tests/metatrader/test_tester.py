@@ -73,6 +73,15 @@ def test_it_sends_the_broker_what_a_live_chart_sends(new_desk):
     assert replayed.broker.requests == live.broker.requests
 
 
+def test_the_tester_trades_without_an_edge_and_says_that_a_chart_would_not(new_desk):
+    desk = in_tester(new_desk)
+    expert = desk.attach("BarcastEA", InpModel="follower")
+    desk.run(expert, range(NOW, NOW + 3))
+    expert.fire("OnDeinit")
+    assert desk.broker.deals
+    assert desk.said("EURUSD is untested, so by default a live EA would open none")
+
+
 def test_dates_that_the_model_was_trained_on_are_flagged(new_desk):
     desk = in_tester(new_desk)
     expert = desk.expert()

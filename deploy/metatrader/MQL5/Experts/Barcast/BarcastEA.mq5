@@ -13,6 +13,7 @@ input string InpSymbols = "";                      // Symbols, with commas (empt
 input string InpModel = "samformer";               // Model
 input string InpPatternModel = "";                 // Pattern model, for its indicator (empty: none)
 input bool   InpTrade = false;                     // Trade on this account (the tester always does)
+input bool   InpTradeWithoutEdge = false;          // Open trades although the model has shown no edge
 input double InpRiskPercent = 1.0;                 // Most risk per trade, % of equity
 input double InpMaxLots = 1.0;                     // Most lots per position
 input double InpDailyLossPercent = 3.0;            // No entries after a daily loss of, %
@@ -33,13 +34,16 @@ struct Watch
    bool leads;       // the model that is traded and drawn, not the pattern model
    long answered;    // the time of the last bar that was dealt with
    long ask_at;
+   long failed_tick; // the time of the quote at which a close last failed
    long protect_at;
    BarcastLevels sent;
+   string edge;
    string status;
 };
 
 Watch g_watches[];
 BarcastReplay g_replays[];  // in the tester, one for each watch
+int g_locks[];
 BarcastClient g_client;
 BarcastLimits g_limits;
 bool g_tester;
@@ -59,7 +63,9 @@ void Report(Watch &watch, const string status)
       return;
    watch.status = status;
    Print(watch.symbol + " " + watch.model.name + ": " + status);
-   string text = InpTrade || g_tester ? "barcast: trading is ON" : "barcast: trading is off";
+   string text = "barcast: trading is off";
+   if(InpTrade || g_tester)
+      text = g_limits.any_edge ? "barcast: trading is ON, even with no edge" : "barcast: trading is ON";
    for(int i = 0; i < ArraySize(g_watches); i++)
       text += "\n" + g_watches[i].symbol + " " + g_watches[i].model.name + ": " + g_watches[i].status;
    Comment(text);
@@ -74,6 +80,18 @@ void AddWatch(const string symbol, const string model, const bool leads)
    g_watches[i].model.name = BarcastTrimmed(model);
    g_watches[i].leads = leads;
    g_watches[i].status = "starting";
+}
+
+// Two EAs with one magic number would close each other's positions.
+bool Lock(const string symbol)
+{
+   int file = BarcastLock(symbol, InpMagic);
+   if(file == INVALID_HANDLE)
+      return false;
+   int i = ArraySize(g_locks);
+   ArrayResize(g_locks, i + 1);
+   g_locks[i] = file;
+   return true;
 }
 
 // What is wrong with the inputs, or "".
@@ -96,6 +114,8 @@ string Prepare()
          continue;
       if(!SymbolSelect(symbol, true))
          return "the broker has no symbol " + symbol + "; write it as Market Watch does";
+      if(InpTrade && !g_tester && !Lock(symbol))
+         return symbol + " is already traded with this magic number; list it once, and give each EA its own";
       AddWatch(symbol, InpModel, true);
       if(!g_tester && StringLen(BarcastTrimmed(InpPatternModel)) > 0)
          AddWatch(symbol, InpPatternModel, false);
@@ -128,13 +148,21 @@ bool IsDue(Watch &watch, BarcastWindow &window)
       {
          if(InpSendPosition && watch.leads)
             window.position = BarcastPositionJson(watch.symbol, g_limits.magic);
-         // Many brokers quote for some minutes before they take orders.
-         return !Trades(watch) || window.tick_time >= BarcastFirstTradable(watch.symbol, window.opened);
+         if(!Trades(watch))
+            return true;
+         // Many brokers quote for some minutes before they take orders, and none takes them without quotes.
+         return window.tick_time >= BarcastFirstTradable(watch.symbol, window.opened)
+                && window.tick_time > watch.failed_tick;
       }
    }
    Report(watch, fault);
    watch.ask_at = BarcastNow() + RETRY_SECONDS;
    return false;
+}
+
+void AskAgain(Watch &watch, const BarcastWindow &window)
+{
+   watch.ask_at = BarcastNow() + (BarcastIsLate(window, g_limits) ? LATE_RETRY_SECONDS : RETRY_SECONDS);
 }
 
 void Fail(Watch &watch, const BarcastWindow &window, const string fault)
@@ -146,14 +174,13 @@ void Fail(Watch &watch, const BarcastWindow &window, const string fault)
       watch.answered = window.opened;
       return;
    }
-   watch.ask_at = BarcastNow() + (BarcastIsLate(window, g_limits) ? LATE_RETRY_SECONDS : RETRY_SECONDS);
+   AskAgain(watch, window);
    if(StringFind(fault, "not_enough_bars") == 0)  // another model has taken this name
       watch.model.bars_needed = 0;
 }
 
 void Act(Watch &watch, const BarcastWindow &window, const BarcastAnswer &answer)
 {
-   watch.answered = window.opened;
    string status = BarcastWhen(window.opened) + ", version " + IntegerToString(answer.version) + ", edge "
                    + answer.edge;
    if(answer.decision.trained_on)
@@ -162,17 +189,30 @@ void Act(Watch &watch, const BarcastWindow &window, const BarcastAnswer &answer)
       status += ", pattern " + DoubleToString(answer.decision.pattern, 2);
    if(answer.decision.trades)
       status += ", signal " + BarcastSideName(answer.decision.side);
+   watch.edge = answer.edge;
+   bool settled = true;
    if(answer.decision.trades && Trades(watch))
-      status += ": " + BarcastFollow(window, answer.decision, g_limits, watch.sent);
+   {
+      string done = "";
+      settled = BarcastFollow(window, answer, g_limits, watch.sent, done);
+      status += ": " + done;
+   }
+   if(settled)
+      watch.answered = window.opened;
+   else
+   {
+      watch.failed_tick = window.tick_time;
+      AskAgain(watch, window);
+   }
    Report(watch, status);
    if(watch.leads && watch.symbol == Symbol() && (!g_tester || MQLInfoInteger(MQL_VISUAL_MODE) != 0))
       BarcastDrawFan(window, answer);
-   if(g_tester)
+   if(g_tester && settled)
    {
       g_replayed++;
       g_trained_on += answer.decision.trained_on ? 1 : 0;
    }
-   else if(!BarcastSaveLatest(window, answer))
+   if(!g_tester && !BarcastSaveLatest(window, answer))
       Print("barcast could not pass this answer on to the indicators");
 }
 
@@ -237,6 +277,7 @@ int OnInit()
    g_limits.daily_loss = InpDailyLossPercent / 100;
    g_limits.spread_atr = InpMaxSpreadAtr;
    g_limits.delay_seconds = InpMaxDelaySeconds;
+   g_limits.any_edge = InpTradeWithoutEdge || g_tester;
    g_client.Setup(InpGateway, InpClock, InpAllowUntrained);
    string fault = Prepare();
    // The tester's ticks are the chart symbol's, so its timer is for the other symbols. A fast one slows it.
@@ -265,11 +306,20 @@ void OnTimer()
 void OnDeinit(const int reason)
 {
    EventKillTimer();
+   for(int i = 0; i < ArraySize(g_locks); i++)
+      FileClose(g_locks[i]);
+   ArrayResize(g_locks, 0);
    BarcastEraseFan();
    Comment("");
    if(g_tester)
       Print("barcast replayed " + IntegerToString(g_replayed) + " bars; " + IntegerToString(g_unmatched)
             + " more had no matching row");
+   for(int i = 0; g_tester && i < ArraySize(g_watches); i++)
+   {
+      if(StringLen(g_watches[i].edge) > 0 && g_watches[i].edge != "shown")
+         Print("The edge on " + g_watches[i].symbol + " is " + g_watches[i].edge
+               + ", so by default a live EA would open none of these trades");
+   }
    if(g_trained_on > 0)
       Print("WARNING: the model was trained on " + IntegerToString(g_trained_on)
             + " of these bars, so this result flatters it");

@@ -16,10 +16,11 @@ struct BarcastPosition
    double take;
 };
 
+// An order that timed out and filled late can leave two on a hedging account. One without a stop comes first.
 bool BarcastFindPosition(const string symbol, const long magic, BarcastPosition &position)
 {
    ZeroMemory(position);
-   for(int i = PositionsTotal() - 1; i >= 0; i--)
+   for(int i = PositionsTotal() - 1; i >= 0 && (position.ticket == 0 || position.stop > 0); i--)
    {
       ulong ticket = PositionGetTicket(i);
       if(ticket == 0 || PositionGetString(POSITION_SYMBOL) != symbol
@@ -32,9 +33,8 @@ bool BarcastFindPosition(const string symbol, const long magic, BarcastPosition 
       position.opened = PositionGetInteger(POSITION_TIME);
       position.stop = PositionGetDouble(POSITION_SL);
       position.take = PositionGetDouble(POSITION_TP);
-      return true;
    }
-   return false;
+   return position.ticket != 0;
 }
 
 // As a request's `position`, or "" if there is none.
@@ -49,10 +49,9 @@ string BarcastPositionJson(const string symbol, const long magic)
 }
 
 // A netting account has one position a symbol, so an order would change whoever's it is.
-bool BarcastWouldMerge(const string symbol)
+bool BarcastIsNetting()
 {
-   return AccountInfoInteger(ACCOUNT_MARGIN_MODE) != ACCOUNT_MARGIN_MODE_RETAIL_HEDGING
-          && PositionSelect(symbol);
+   return AccountInfoInteger(ACCOUNT_MARGIN_MODE) != ACCOUNT_MARGIN_MODE_RETAIL_HEDGING;
 }
 
 // An order that the broker has taken and not yet filled.
@@ -109,20 +108,6 @@ double BarcastLossShare()
    if(before <= 0)
       return 1.0;
    return -(realised + MathMin(AccountInfoDouble(ACCOUNT_PROFIT), 0.0)) / before;
-}
-
-// True once for each bar, whichever chart of this terminal asks and however often the EA restarts.
-bool BarcastClaimBar(const string symbol, const long magic, const long opened)
-{
-   string name = "bc." + IntegerToString(AccountInfoInteger(ACCOUNT_LOGIN)) + "." + IntegerToString(magic)
-                 + "." + symbol;
-   if(!GlobalVariableCheck(name))
-      GlobalVariableSet(name, 0.0);
-   double claimed = GlobalVariableGet(name);
-   if(claimed >= (double)opened || !GlobalVariableSetOnCondition(name, (double)opened, claimed))
-      return false;
-   GlobalVariablesFlush();
-   return true;
 }
 
 #endif

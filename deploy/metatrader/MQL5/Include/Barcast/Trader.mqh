@@ -3,6 +3,7 @@
 #define BARCAST_TRADER_MQH
 
 #include <Barcast/Broker.mqh>
+#include <Barcast/Claims.mqh>
 
 // No answer can raise these.
 struct BarcastLimits
@@ -13,6 +14,7 @@ struct BarcastLimits
    double daily_loss;  // a share of the balance at the server's midnight
    double spread_atr;
    int delay_seconds;
+   bool any_edge;      // whether a model may open positions without an edge of "shown"
 };
 
 // The levels last sent for a symbol, kept in case the broker drops them. Zero if there are none.
@@ -39,7 +41,7 @@ string BarcastObstacle(const BarcastWindow &window, const MqlTick &quote, const 
       return "the spread is above the limit";
    if(BarcastHasOrder(window.symbol, limits.magic))
       return "an earlier order is still with the broker";
-   if(BarcastWouldMerge(window.symbol))
+   if(BarcastIsNetting() && PositionSelect(window.symbol))
       return "this netting account has someone else's position on the symbol";
    if(!BarcastSelectDeals(window.opened))
       return "the account's history cannot be read";
@@ -72,6 +74,11 @@ string BarcastOpen(const BarcastWindow &window, const BarcastDecision &decision,
       BarcastFillDeal(window.symbol, limits.magic, order, request);
       if(!BarcastCheck(request, fault))
          break;
+      // EAs all decide as the bar opens, before one's position can show in another's list.
+      if(attempt == 0 && BarcastIsNetting()
+         && !BarcastClaimBar(window.symbol, BARCAST_ANY_MAGIC,
+                             BarcastFirstTradable(window.symbol, window.opened)))
+         return "opened nothing: another EA has ordered this symbol on this netting account";
       sent.stop = order.stop;
       sent.take = order.take;
       uint code = BarcastSend(request, fault);
@@ -105,39 +112,55 @@ string BarcastTighten(const BarcastWindow &window, const BarcastDecision &decisi
    return "moved the stop to " + BarcastPrice(window.symbol, order.stop);
 }
 
-// Keeps a position on the signal's side, and closes any other before opening. Returns what happened.
-string BarcastFollow(const BarcastWindow &window, const BarcastDecision &decision,
-                     const BarcastLimits &limits, BarcastLevels &sent)
+// Keeps a position on the signal's side, and closes any other before opening. `done` says what happened.
+// False if a close failed: the bar then stays unclaimed, and the caller should come back to it.
+bool BarcastFollow(const BarcastWindow &window, const BarcastAnswer &answer, const BarcastLimits &limits,
+                   BarcastLevels &sent, string &done)
 {
-   if(!BarcastClaimBar(window.symbol, limits.magic, window.opened))
-      return "this bar has already been acted on";
+   done = "this bar has already been acted on";
+   if(BarcastIsClaimed(window.symbol, limits.magic, window.opened))
+      return true;
    double equity = AccountInfoDouble(ACCOUNT_EQUITY);
-   string done = "";
    BarcastPosition position;
-   if(BarcastFindPosition(window.symbol, limits.magic, position))
+   bool held = BarcastFindPosition(window.symbol, limits.magic, position);
+   bool keeps = held && position.side == answer.decision.side;
+   string fault = "";
+   if(held && !keeps && !BarcastClose(window.symbol, limits.magic, fault))
    {
-      if(position.side == decision.side)
-         return BarcastTighten(window, decision, position, limits.magic, sent);
-      string fault = "";
-      if(!BarcastClose(window.symbol, limits.magic, fault))
-         return "could not close the position: " + fault;
-      done = "closed the position; ";
+      done = "could not close the position, and will try again: " + fault;
+      return false;
+   }
+   if(!BarcastClaimBar(window.symbol, limits.magic, window.opened))
+      return true;
+   if(keeps)
+   {
+      done = BarcastTighten(window, answer.decision, position, limits.magic, sent);
+      return true;
    }
    ZeroMemory(sent);
-   if(decision.side == 0)
-      return done + "no position is wanted";
-   return done + BarcastOpen(window, decision, equity, limits, sent);
+   done = held ? "closed the position; " : "";
+   if(answer.decision.side == 0)
+      done += "no position is wanted";
+   else if(answer.edge != "shown" && !limits.any_edge)
+      done += "opened nothing: the model has shown no edge, and the inputs do not allow trading without one";
+   else
+      done += BarcastOpen(window, answer.decision, equity, limits, sent);
+   return true;
 }
 
 // A position without a stop gets its stop back, or is closed. Returns what happened, or "" if all was well.
-string BarcastProtect(const string symbol, const long magic, const BarcastLevels &sent)
+string BarcastProtect(const string symbol, const long magic, BarcastLevels &sent)
 {
    BarcastPosition position;
    if(!BarcastFindPosition(symbol, magic, position) || position.stop > 0)
       return "";
    string fault = "";
    if(sent.stop > 0 && BarcastMoveLevels(symbol, magic, position.ticket, sent.stop, sent.take, fault))
-      return "set the missing stop at " + BarcastPrice(symbol, sent.stop);
+   {
+      string done = "set the missing stop at " + BarcastPrice(symbol, sent.stop);
+      ZeroMemory(sent);  // a broker may accept this one too, and drop it
+      return done;
+   }
    if(BarcastClose(symbol, magic, fault))
       return "closed a position that had no stop";
    return "A POSITION HAS NO STOP, and could not be closed: " + fault;

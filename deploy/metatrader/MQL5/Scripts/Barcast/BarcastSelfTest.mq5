@@ -2,6 +2,7 @@
 #property script_show_inputs
 
 #include <Barcast/Broker.mqh>
+#include <Barcast/Claims.mqh>
 #include <Barcast/Client.mqh>
 #include <Barcast/Replay.mqh>
 
@@ -42,6 +43,18 @@ void CheckLanguage()
          && !json.Parse("{\"a\": [1.25"), fault);
 }
 
+void CheckLock()
+{
+   int first = BarcastLock(Symbol(), BARCAST_ANY_MAGIC);
+   int second = BarcastLock(Symbol(), BARCAST_ANY_MAGIC);
+   Check("a lock has one holder", first != INVALID_HANDLE && second == INVALID_HANDLE,
+         "the EA cannot tell whether another has its magic number");
+   if(first != INVALID_HANDLE)
+      FileClose(first);
+   if(second != INVALID_HANDLE)
+      FileClose(second);
+}
+
 bool CheckGateway(BarcastWindow &window, BarcastAnswer &answer)
 {
    BarcastClient client;
@@ -65,6 +78,8 @@ bool CheckGateway(BarcastWindow &window, BarcastAnswer &answer)
       return Check("a forecast", false, fault);
    BarcastReadAnswer(json, 0, window, answer);
    Print("note  the call took " + IntegerToString((long)(GetTickCount() - started)) + " ms");
+   if(StringLen(answer.edge) > 0)
+      Print("note  the model's edge on this symbol is " + answer.edge);
    return Check("a forecast", StringLen(answer.fault) == 0, answer.fault);
 }
 
@@ -103,12 +118,16 @@ void CheckBroker(const BarcastWindow &window)
    BarcastFillDeal(Symbol(), 0, order, request);
    string fault = "";
    passed = BarcastCheck(request, fault);
-   Check("OrderCheck with " + EnumToString(request.type_filling), passed, fault);
+   if(!passed && (TerminalInfoInteger(TERMINAL_TRADE_ALLOWED) == 0 || MQLInfoInteger(MQL_TRADE_ALLOWED) == 0))
+      Print("note  Algo Trading is off; turn it on and run this again, to check an order's form too");
+   else
+      Check("OrderCheck with " + EnumToString(request.type_filling), passed, fault);
 }
 
 void OnStart()
 {
    CheckLanguage();
+   CheckLock();
    double hours = MathRound((double)((long)TimeTradeServer() - (long)TimeGMT()) / 1800) / 2;
    Print("note  the broker's clock is " + DoubleToString(hours, 1)
          + " hours ahead of UTC; mt5 is 2 in New York's winter and 3 in its summer");
