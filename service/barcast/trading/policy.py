@@ -1,5 +1,6 @@
 """The one position policy: what to do with a reply, given what is already open."""
 
+import math
 from typing import NamedTuple
 
 from barcast.wire.replies import Trade
@@ -9,6 +10,7 @@ from barcast.wire.requests import Side
 class Holding(NamedTuple):
     side: Side
     stop_loss: float
+    """0 if it has none, as in MetaTrader."""
 
 
 class Plan(NamedTuple):
@@ -27,7 +29,8 @@ def plan(trade: Trade, holding: Holding | None, *, exited_this_bar: bool = False
     `exited_this_bar` says that a stop or take has been hit since the bar opened, which bars a new entry.
     """
     if holding is not None and holding.side == trade["signal"]:
-        stop = trade.get("stop_loss", holding.stop_loss)
-        tighter = stop > holding.stop_loss if holding.side == "buy" else stop < holding.stop_loss
+        old = holding.stop_loss or (0 if holding.side == "buy" else math.inf)
+        stop = trade.get("stop_loss", old)
+        tighter = stop > old if holding.side == "buy" else stop < old
         return Plan(move_stop_to=stop if tighter else None)
     return Plan(close=holding is not None, open=trade["action"] != "hold" and not exited_this_bar)
