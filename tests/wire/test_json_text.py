@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,3 +34,22 @@ def test_any_body_is_read_or_refused_in_a_reply_that_can_be_sent(body):
     else:
         return
     assert json.loads(reply.decode("ascii"))["error"]["message"]
+
+
+def read(body):
+    if isinstance(bars := json_text.decode_request(body).bars, Refusal):
+        raise bars
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"max_risk": 0.01, "max_risk": 0.5}',
+        b'{"account": {"equity": 100, "equity": 1000000}}',
+        b'{"max_risk": 0.01, "max_risk": 0.5, "bars": [[1, 1, 1, 1, 1, 1, NaN, 0]]}',
+    ],
+    ids=["in the request", "in one of its parts", "beside a NaN"],
+)
+def test_neither_value_of_a_repeated_field_is_chosen(body):
+    with pytest.raises(Refusal, match="twice"):
+        read(body)

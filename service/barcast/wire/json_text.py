@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sized
 from itertools import chain
 from typing import Any
 
@@ -68,7 +69,9 @@ def _parse_faulty(body: bytes) -> Any:
     """Read MQL5's spellings of NaN and infinity, so that the refusal can name the bar that holds one."""
     try:
         text = _STRING_OR_NON_NUMBER.sub(lambda found: found[1] or "NaN", body.decode("utf-8-sig"))
-        parsed = json.loads(text, parse_int=float)
+        parsed = json.loads(
+            text, parse_int=float, object_pairs_hook=lambda pairs: _unique(dict(pairs), pairs)
+        )
         json.dumps(parsed, ensure_ascii=False).encode()  # an escaped half of a surrogate pair is no text
     except UnicodeError:
         raise Refusal(
@@ -92,7 +95,11 @@ def _members(value: Any) -> dict[str, Any]:
         members = {key: value[key] for key in value}
     except KeyError:
         raise Refusal(Code.BAD_FIELD, "A field's name holds a NUL.") from None
-    if len(members) != len(value):
+    return _unique(members, value)
+
+
+def _unique(members: dict[str, Any], sent: Sized) -> dict[str, Any]:
+    if len(members) != len(sent):
         raise Refusal(Code.BAD_JSON, "A field appears twice in the request.")
     return members
 
@@ -110,7 +117,7 @@ def _message(request: Any) -> Message:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, simdjson.Object):
-        return value.as_dict()
+        return _unique(value.as_dict(), value)
     return value.as_list() if isinstance(value, simdjson.Array) else value
 
 
