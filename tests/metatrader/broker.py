@@ -108,11 +108,23 @@ class Request(NamedTuple):
     stop: float
     take: float
     ticket: int
+    order: int
 
     @classmethod
     def read(cls, action, symbol, magic, kind, filling, *numbers):
-        *prices, ticket = numbers
-        return cls(action, symbol, int(magic), _side(kind), filling, *map(float, prices), int(ticket))
+        *prices, ticket, order = numbers
+        return cls(
+            action, symbol, int(magic), _side(kind), filling, *map(float, prices), int(ticket), int(order)
+        )
+
+
+@dataclass
+class Order:
+    ticket: int
+    symbol: str
+    magic: int
+    time_setup: int
+    reason: str = "ORDER_REASON_EXPERT"
 
 
 def _side(order_type):
@@ -254,14 +266,19 @@ class Broker:
     def OrderSend(self, *fields):
         request = Request.read(*fields)
         self.requests.append(request)
+        if request.action == "TRADE_ACTION_REMOVE":
+            self.unfilled.remove(next(order for order in self.unfilled if order.ticket == request.order))
+            return True, DONE, "removed"
         if code := self._refusal(request):
             return False, code, "refused"
         code, filled = self.outcomes.pop(0) if self.outcomes else (DONE, 1)
         position = next((p for p in self.positions if p.ticket == request.ticket), None)
         lots = round(request.lots * filled, 2)
+        if code == PLACED and filled < 1:
+            self.unfilled.append(Order(next(self._tickets), request.symbol, request.magic, self.now))
         if not filled:
-            self.unfilled += [request] if code == PLACED else []
-        elif request.action == "TRADE_ACTION_SLTP":
+            return True, code, "scripted"
+        if request.action == "TRADE_ACTION_SLTP":
             position.stop, position.take = self._levels(request)
         elif position:
             self.close(position, lots, self.markets[request.symbol].price(request.side), "EXPERT")
@@ -319,7 +336,7 @@ class Broker:
 
     def OrderGetTicket(self, index):
         self._order = self.unfilled[int(index)]
-        return int(index) + 1
+        return self._order.ticket
 
     def OrderGetInteger(self, name):
         return getattr(self._order, name.removeprefix("ORDER_").lower())

@@ -22,7 +22,7 @@ class Terminal:
         self.broker, self.markets, self.tester = Broker(markets), markets, tester
         self.chart = next(iter(markets))
         self.files, self.common_files = folder / "MQL5" / "Files", folder / "Common" / "Files"
-        self.allowed_url, self.max_bars = gateway_url, 100_000
+        self.allowed_url, self.max_bars, self.connected = gateway_url, 100_000, True
         self.log, self.comment, self.objects, self.posted = [], "", {}, []
         self.variables, self.flushed = {}, {}
         self.tamper = lambda status, body: (status, body)
@@ -82,7 +82,12 @@ class Terminal:
         return {"MQL_TESTER": self.tester, "MQL_VISUAL_MODE": False, "MQL_TRADE_ALLOWED": True}[name]
 
     def TerminalInfoInteger(self, name):
-        return {"TERMINAL_MAXBARS": self.max_bars, "TERMINAL_TRADE_ALLOWED": self.broker.algo_trading}[name]
+        facts = {
+            "MAXBARS": self.max_bars,
+            "CONNECTED": self.connected,
+            "TRADE_ALLOWED": self.broker.algo_trading,
+        }
+        return facts[name.removeprefix("TERMINAL_")]
 
     def TerminalInfoString(self, _name):
         return self.common_files.parent

@@ -175,6 +175,16 @@ def test_nothing_is_asked_until_the_history_is_whole(new_desk):
     assert len(desk.broker.positions) == 1
 
 
+def test_a_bar_is_not_spent_while_the_terminal_is_offline(desk):
+    desk.connected = False
+    expert = desk.decide("buy")
+    assert desk.posted == []
+    desk.connected = True
+    desk.wait(5)
+    expert.fire("OnTimer")
+    assert len(desk.broker.positions) == 1
+
+
 @pytest.mark.parametrize("quotes_stopped", [False, True])
 def test_late_in_the_bar_it_closes_but_does_not_open(desk, quotes_stopped):
     expert = desk.decide("buy", stop=900, take=900)

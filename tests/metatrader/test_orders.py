@@ -6,7 +6,7 @@ from barcast.market.synthetic import generate_bars
 from barcast.trading.actions import Wish
 from barcast.trading.orders import make_trade
 from barcast.wire.requests import Query
-from tests.metatrader.broker import DONE, FOK, IOC, PARTIAL, PLACED, REQUOTE, TIMEOUT, Market
+from tests.metatrader.broker import DONE, FOK, IOC, PARTIAL, PLACED, REQUOTE, TIMEOUT, Market, Order
 from tests.metatrader.desk import BARS, MAGIC, NO_LIMITS, NOW
 from tests.support.gateway import INSTRUMENT
 
@@ -258,7 +258,29 @@ def test_only_a_requote_is_sent_again(desk, outcomes, sent, held):
 def test_an_unfilled_order_blocks_the_next(desk):
     desk.broker.outcomes = [(PLACED, 0)]
     desk.next_bar(desk.decide("buy"), "buy")
-    assert len(desk.broker.requests) == 1
+    assert desk.said("an earlier order is still with the broker")
+    assert [request.action for request in desk.broker.requests] == [
+        "TRADE_ACTION_DEAL",
+        "TRADE_ACTION_REMOVE",
+    ]
+
+
+def test_the_rest_of_a_partly_filled_entry_is_cancelled_after_a_minute(desk):
+    desk.broker.outcomes = [(PLACED, 0.5)]
+    expert = desk.decide("buy", stop=900, take=900)
+    for seconds, working in ((59, 1), (1, 0)):
+        desk.wait(seconds)
+        expert.fire("OnTimer")
+        assert (len(desk.broker.unfilled), len(desk.broker.positions)) == (working, 1)
+    desk.next_bar(expert, "flat")
+    assert desk.broker.positions == []
+
+
+@pytest.mark.parametrize(("magic", "reason"), [(0, "ORDER_REASON_EXPERT"), (MAGIC, "ORDER_REASON_SL")])
+def test_only_its_own_orders_are_cancelled(desk, magic, reason):
+    desk.broker.unfilled.append(Order(1, "EURUSD", magic, 0, reason))
+    desk.decide("flat")
+    assert desk.broker.requests == []
 
 
 @pytest.mark.parametrize(
@@ -320,8 +342,11 @@ def test_a_close_that_is_still_working_is_not_sent_again(desk):
     expert = desk.decide("buy", stop=900, take=900)
     desk.broker.outcomes = [(PLACED, 0)]
     desk.next_bar(expert, "flat")
-    desk.next_bar(expert, "flat")
-    assert len(desk.broker.requests) == 2
+    for seconds, sent in ((10, 2), (50, 3), (5, 4)):  # then it is cancelled, and only then sent again
+        desk.wait(seconds)
+        expert.fire("OnTimer")
+        assert len(desk.broker.requests) == sent
+    assert desk.broker.positions == []
 
 
 def test_a_stop_that_the_broker_drops_is_set_again(desk):

@@ -123,7 +123,7 @@ bool OrderCalcMargin(ENUM_ORDER_TYPE type, string symbol, double volume, double 
 template <class Result> static bool trade(const char *function, const MqlTradeRequest &r, Result &result)
 {
    Value passed = call(function, {r.action, r.symbol, r.magic, r.type, r.type_filling, r.volume, r.price,
-                                  r.sl, r.tp, r.position});
+                                  r.sl, r.tp, r.position, r.order});
    results(true, result.retcode, result.comment);
    return passed.as<bool>();
 }

@@ -31,11 +31,12 @@ struct Watch
 {
    string symbol;
    BarcastModel model;
-   bool leads;       // the model that is traded and drawn, not the pattern model
-   long answered;    // the time of the last bar that was dealt with
+   bool leads;        // the model that is traded and drawn, not the pattern model
+   long answered;     // the time of the last bar that was dealt with
    long ask_at;
-   long failed_tick; // the time of the quote at which a close last failed
+   long failed_tick;  // the time of the quote at which a close last failed
    long protect_at;
+   long withdraw_at;
    BarcastLevels sent;
    string edge;
    string status;
@@ -231,6 +232,22 @@ void ProtectAll()
    }
 }
 
+void WithdrawAll()
+{
+   for(int i = 0; i < ArraySize(g_watches); i++)
+   {
+      // TimeCurrent stands still while the markets are shut, and so the attempts stop too.
+      if(!Trades(g_watches[i]) || (long)TimeCurrent() < g_watches[i].withdraw_at)
+         continue;
+      string done = BarcastWithdraw(g_watches[i].symbol, g_limits.magic);
+      if(StringLen(done) > 0)
+      {
+         Report(g_watches[i], done);
+         g_watches[i].withdraw_at = (long)TimeCurrent() + LATE_RETRY_SECONDS;
+      }
+   }
+}
+
 void Poll()
 {
    BarcastWindow windows[];
@@ -261,6 +278,7 @@ void Poll()
          Act(g_watches[owners[i]], windows[i], answers[i]);
    }
    ProtectAll();
+   WithdrawAll();
 }
 
 int OnInit()

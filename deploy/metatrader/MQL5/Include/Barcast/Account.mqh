@@ -54,16 +54,21 @@ bool BarcastIsNetting()
    return AccountInfoInteger(ACCOUNT_MARGIN_MODE) != ACCOUNT_MARGIN_MODE_RETAIL_HEDGING;
 }
 
-// An order that the broker has taken and not yet filled.
-bool BarcastHasOrder(const string symbol, const long magic)
+// Selects an order that the broker has taken and not yet wholly filled. Its ticket, or 0 if there is none.
+ulong BarcastWorkingOrder(const string symbol, const long magic)
 {
    for(int i = OrdersTotal() - 1; i >= 0; i--)
    {
-      if(OrderGetTicket(i) != 0 && OrderGetString(ORDER_SYMBOL) == symbol
-         && OrderGetInteger(ORDER_MAGIC) == magic)
-         return true;
+      ulong ticket = OrderGetTicket(i);
+      if(ticket != 0 && OrderGetString(ORDER_SYMBOL) == symbol && OrderGetInteger(ORDER_MAGIC) == magic)
+         return ticket;
    }
-   return false;
+   return 0;
+}
+
+bool BarcastHasOrder(const string symbol, const long magic)
+{
+   return BarcastWorkingOrder(symbol, magic) != 0;
 }
 
 bool BarcastSelectDeals(const long since)

@@ -7,6 +7,7 @@
 
 #define BARCAST_ATTEMPTS 3
 #define BARCAST_DEVIATION 20  // points; only instant and request execution heed it
+#define BARCAST_ORDER_SECONDS 60
 
 // The symbol's flags and the order's constants have different values.
 ENUM_ORDER_TYPE_FILLING BarcastFilling(const string symbol)
@@ -88,6 +89,25 @@ bool BarcastMoveLevels(const string symbol, const long magic, const ulong ticket
    request.tp = take;
    uint code = BarcastSend(request, fault);
    return BarcastAccepted(code) || code == TRADE_RETCODE_NO_CHANGES;
+}
+
+// On an exchange the rest of an order stays in the book, where it could fill hours later and blocks every
+// close meanwhile. Returns what happened, or "" if no order has been working that long.
+string BarcastWithdraw(const string symbol, const long magic)
+{
+   ulong ticket = BarcastWorkingOrder(symbol, magic);
+   // The server's own order for a stop or take may carry the magic number too.
+   if(ticket == 0 || OrderGetInteger(ORDER_REASON) != ORDER_REASON_EXPERT
+      || (long)TimeCurrent() - OrderGetInteger(ORDER_TIME_SETUP) < BARCAST_ORDER_SECONDS)
+      return "";
+   MqlTradeRequest request;
+   ZeroMemory(request);
+   request.action = TRADE_ACTION_REMOVE;
+   request.order = ticket;
+   string fault = "";
+   if(BarcastAccepted(BarcastSend(request, fault)))
+      return "cancelled an order that had not filled";
+   return "could not cancel an order that has not filled: " + fault;
 }
 
 // The terminal's lists lag behind a fill. True once the order is gone, and the position is gone too or,

@@ -60,11 +60,12 @@ bool BarcastLoadWindow(const string symbol, const BarcastModel &model, BarcastWi
    MqlTick tick;
    window.opened = (long)window.rates[needed].time;
    bool synchronised = MQLInfoInteger(MQL_TESTER) != 0
-                       || SeriesInfoInteger(symbol, model.timeframe, SERIES_SYNCHRONIZED) != 0;
+                       || (TerminalInfoInteger(TERMINAL_CONNECTED) != 0
+                           && SeriesInfoInteger(symbol, model.timeframe, SERIES_SYNCHRONIZED) != 0);
    if(!synchronised || !SymbolInfoTick(symbol, tick) || (long)tick.time < window.opened
       || (long)tick.time >= window.opened + PeriodSeconds(model.timeframe))
    {
-      fault = "waiting for the history to synchronise";
+      fault = "waiting for the broker's connection, and for the history to synchronise";
       return false;
    }
    ArrayResize(window.rates, needed);
