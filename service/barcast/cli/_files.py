@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from barcast.cli._options import Command
+from barcast.cli._options import BAR_FILE, Command
 from barcast.errors import BarcastError
+from barcast.repository.store import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from barcast.market.bars import History
@@ -31,6 +32,25 @@ def file_options(command: Command) -> Command:
         default=None,
         help="How to read 01/02/2024, if the file does not show it.",
     )(command)
+
+
+def model_on_file_options(command: Command) -> Command:
+    """Adds `file`, `symbol`, `model`, `number` and `clock`, and the `file_options`."""
+    for decorate in (
+        file_options,
+        click.option("--clock", help="Of the file's times: mt5, UTC ...  [default: what the file shows]"),
+        click.option(
+            "--version",
+            "number",
+            type=click.IntRange(1),
+            help="The model's version.  [default: the one in service]",
+        ),
+        click.option("--model", default=DEFAULT_MODEL, help="The model's name. `barcast models` lists them."),
+        click.option("--symbol", required=True, help="As the broker writes it, such as EURUSD or EURUSD.m."),
+        click.argument("file", type=BAR_FILE),
+    ):
+        command = decorate(command)
+    return command
 
 
 def load_history(path: Path, symbol: str, clock: str | None, **reading: Any) -> "History":

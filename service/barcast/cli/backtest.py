@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from barcast.cli._costs import Amount, cost_options
-from barcast.cli._files import file_options, load_history
-from barcast.cli._options import BAR_FILE, repo_options
+from barcast.cli._files import load_history, model_on_file_options
+from barcast.cli._options import repo_options
 from barcast.errors import BarcastError
 from barcast.market.bars import History, iso, seconds
-from barcast.repository.store import DEFAULT_MODEL, Store
+from barcast.repository.store import Store
 from barcast.trading.broker import DEFAULT_DEPOSIT
 from barcast.trading.costs import Costs
 from barcast.wire.requests import DEFAULT_MAX_RISK
@@ -27,11 +27,7 @@ _MOMENT = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y.%m.%d"])
 
 
 @click.command()
-@click.argument("file", type=BAR_FILE)
-@click.option("--symbol", required=True, help="The symbol whose bars the file holds.")
-@click.option("--model", default=DEFAULT_MODEL, help="The model's name.")
-@click.option("--version", "number", type=int, help="The model's version.  [default: the one in service]")
-@click.option("--clock", help="The clock of the file's times.  [default: what the file shows]")
+@model_on_file_options
 @click.option(
     "--from",
     "first",
@@ -54,7 +50,6 @@ _MOMENT = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y.%m.%d"])
     help="The HTML file to write.  [default: backtest-MODEL-SYMBOL.html]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@file_options
 @repo_options
 def command(
     file: Path,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from barcast.cli._files import file_options, load_history
-from barcast.cli._options import BAR_FILE, alias_option, repo_options, setting
+from barcast.cli._files import load_history, model_on_file_options
+from barcast.cli._options import alias_option, repo_options, setting
 
 if TYPE_CHECKING:
     from barcast.market.bars import Bars, History
@@ -23,11 +23,7 @@ _EDGES = {
 
 
 @click.command()
-@click.argument("file", type=BAR_FILE)
-@click.option("--symbol", required=True, help="Such as EURUSD.")
-@click.option("--model", help="By default samformer. `barcast models` lists them.")
-@click.option("--version", type=click.IntRange(1), help="By default, the one in service.")
-@click.option("--clock", help="The clock of the file's times: mt5 or a name such as UTC.")
+@model_on_file_options
 @click.option("--allow-untrained-symbol", is_flag=True, help="Let a scale-free model answer for any symbol.")
 @setting("--server", metavar="URL", help="Ask a gateway at http:// or grpc://, with BARCAST_API_KEY if set.")
 @setting(
@@ -37,14 +33,13 @@ _EDGES = {
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the answer as the gateway sends it.")
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw it in this PNG file.")
-@file_options
 @alias_option
 @repo_options
 def command(
     file: Path,
     symbol: str,
-    model: str | None,
-    version: int | None,
+    model: str,
+    number: int | None,
     clock: str | None,
     allow_untrained_symbol: bool,
     server: str | None,
@@ -63,7 +58,7 @@ def command(
         "timeframe": history.timeframe,
         "clock": history.clock,
         "model": model,
-        "version": version,
+        "version": number,
         "allow_untrained_symbol": allow_untrained_symbol,
     }
     if server:
@@ -95,12 +90,12 @@ def _closed_bars(history: "History", file: Path) -> "Bars":
 
 
 def _in_process(fields: dict[str, Any], bars: "Bars", repo: Path, aliases: dict[str, str]) -> "Answer":
-    from barcast.repository.store import DEFAULT_MODEL, Store
+    from barcast.repository.store import Store
     from barcast.serving.local import LocalModel
     from barcast.wire.requests import parse_query
 
     query = parse_query(fields)
-    version = Store.with_starters(repo).open(query.model or DEFAULT_MODEL, query.version)
+    version = Store.with_starters(repo).open(fields["model"], query.version)
     return LocalModel(version, aliases).forecast(query, bars)
 
 

@@ -6,19 +6,15 @@ from typing import Any
 
 import click
 
-from barcast.cli._files import file_options, load_history
-from barcast.cli._options import BAR_FILE, FOLDER, repo_options
+from barcast.cli._files import load_history, model_on_file_options
+from barcast.cli._options import FOLDER, repo_options
 from barcast.errors import BarcastError
 from barcast.market.bars import iso, seconds
-from barcast.repository.store import DEFAULT_MODEL, Store
+from barcast.repository.store import Store
 
 
 @click.command()
-@click.argument("file", type=BAR_FILE)
-@click.option("--symbol", required=True, help="As the broker writes it, such as EURUSD or EURUSD.m.")
-@click.option("--model", default=DEFAULT_MODEL, help="The model's name.")
-@click.option("--version", "number", type=int, help="The model's version.  [default: the one in service]")
-@click.option("--clock", help="The clock of the file's times.  [default: what the file shows]")
+@model_on_file_options
 @click.option(
     "--from",
     "first",
@@ -27,7 +23,6 @@ from barcast.repository.store import DEFAULT_MODEL, Store
     help="Leave out decisions before this date, such as 2025-01-01.",
 )
 @click.option("--out", type=FOLDER, default=".", help=r"The EA looks in MetaTrader's Common\Files\barcast.")
-@file_options
 @repo_options
 def command(
     file: Path,
