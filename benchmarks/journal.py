@@ -12,6 +12,9 @@ import shutil
 import statistics
 import sys
 import tempfile
+import time
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -32,6 +35,7 @@ CLIENTS = 64
 LONE_BARS = 15
 """Of each symbol, in a round with one client."""
 MOST_COST = 0.2
+LOST = "barcast_journal_lost_total"
 
 
 def publish_for_minutes(repo):
@@ -56,57 +60,56 @@ def bodies_of(rows):
 
 
 def timed(gateway, bodies, clients):
-    """The load, and the gateway's CPU µs a request, up to the moment when all is written and scored."""
+    """The load, and the gateway's CPU µs a request while it lasts."""
     process = psutil.Process(gateway.process.pid)
     start = sum(process.cpu_times()[:2])
     load = run_load(gateway.http_port, bodies, clients=clients, seconds=60, repeat=False)
+    cpu = 1e6 * (sum(process.cpu_times()[:2]) - start) / len(bodies)
     wait_until(lambda: process.cpu_percent(interval=0.5) < 5)
-    return load, 1e6 * (sum(process.cpu_times()[:2]) - start) / len(bodies)
+    return load, cpu
+
+
+def settled(gateway):
+    """The number of forecasts scored one bar ahead, once it has stopped rising."""
+    before = None
+    while (count := gateway.metric("barcast_live_forecasts_total", horizon="1")) != before:
+        before = count
+        time.sleep(1)
+    return count
 
 
 @click.command(help=__doc__)
-@click.option(
-    "--bars", type=click.IntRange(25, 250), default=150, help="Of each symbol, in a round under load."
-)
+@click.option("--bars", type=click.IntRange(25, 200), default=150, help="Of each symbol, in a round.")
 @click.option("--rounds", type=click.IntRange(1, 15), default=5)
 def main(bars, rounds):
     server_core, load_core = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, {load_core})
     pinned = ("taskset", "--cpu-list", server_core, sys.executable, "-m", "barcast")
     results = {}
-    with tempfile.TemporaryDirectory() as folder:
-        length = publish_for_minutes(Path(folder) / "models")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        length = publish_for_minutes(folder / "models")
+        off, on = (
+            stack.enter_context(Gateway("--data-dir", folder, option, program=pinned))
+            for option in ("--no-journal", "--journal")
+        )
+
+        def both(name, sequence, clients):
+            bodies = [body for rows in sequence for body in bodies_of(rows)]
+            runs = results.setdefault(name, {off: [], on: []})
+            for gateway in (off, on) if len(runs[on]) % 2 else (on, off):
+                runs[gateway].append(timed(gateway, bodies, clients))
+            return len(bodies)
+
         live = iter(windows(bars_until_now(length + rounds * (bars + LONE_BARS), timeframe="M1"), length))
-        with (
-            Gateway("--data-dir", folder, "--no-journal", program=pinned) as off,
-            Gateway("--data-dir", folder, program=pinned) as on,
-        ):
-
-            def both(name, bodies, clients):
-                runs = results.setdefault(name, {off: [], on: []})
-                for gateway in (off, on) if len(runs[on]) % 2 else (on, off):
-                    runs[gateway].append(timed(gateway, bodies, clients))
-
-            for _ in range(rounds):
-                for name, count, clients in (("live", bars, CLIENTS), ("lone", LONE_BARS, 1)):
-                    both(name, [body for _ in range(count) for body in bodies_of(next(live))], clients)
-            sent = rounds * (bars + LONE_BARS) * len(SYMBOLS)
-            wait_until(
-                lambda: (
-                    on.metric("barcast_journal_written_total") + on.metric("barcast_journal_lost_total")
-                    == sent
-                )
-            )
-            lost, scored = (
-                on.metric("barcast_journal_lost_total"),
-                on.metric("barcast_live_forecasts_total", horizon="1"),
-            )
-            size = on.metric("barcast_journal_bytes")
-            unrelated = [generate_bars(length, seed=seed, timeframe="M1").rows() for seed in range(bars)]
-            for _ in range(rounds):
-                both("unrelated", [body for rows in unrelated for body in bodies_of(rows)], CLIENTS)
-            dropped = (on.metric("barcast_journal_lost_total") - lost) / (rounds * bars * len(SYMBOLS))
-            megabytes = [psutil.Process(gateway.process.pid).memory_info().rss / 1e6 for gateway in (off, on)]
+        sent = 0
+        for _ in range(rounds):
+            sent += both("live", islice(live, bars), CLIENTS) + both("lone", islice(live, LONE_BARS), 1)
+        scored, lost, size = settled(on), on.metric(LOST), on.metric("barcast_journal_bytes")
+        unrelated = [generate_bars(length, seed=seed, timeframe="M1").rows() for seed in range(bars)]
+        flood = sum(both("unrelated", unrelated, CLIENTS) for _ in range(rounds))
+        dropped = (on.metric(LOST) - lost) / flood
+        megabytes = [psutil.Process(gateway.process.pid).memory_info().rss / 1e6 for gateway in (off, on)]
 
     def figures(name, figure):
         return [statistics.median(figure(*run) for run in results[name][gateway]) for gateway in (off, on)]

@@ -44,7 +44,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     default=True,
     help="Store every decision under --data-dir. Live scores, drift and shadow versions need it.",
 )
-@setting("--journal-max-mb", type=click.IntRange(16), default=1000, help="The oldest decisions go first.")
+@setting("--journal-max-mb", type=click.IntRange(64), default=1000, help="The oldest decisions go first.")
 @setting("--journal-max-days", type=click.IntRange(1), default=400)
 @setting("--log-decisions", is_flag=True, help="Log a line for every decision, which costs throughput.")
 def command(**options: Any) -> None:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _WRITE_SECONDS = 0.4
 _TIDY_SECONDS = 60
 """How often an idle journal is checked for age, and the same loss is logged again."""
-_SUBJECTS_AT_ONCE = 16
+_SUBJECTS_AT_ONCE = 8
 """Scoring holds the GIL, so a turn is kept to a few milliseconds. The others wait for the next."""
 
 

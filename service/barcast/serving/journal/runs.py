@@ -47,12 +47,12 @@ class Run:
 
     def take(self, window: bytes) -> int | None:
         """The window's offset, having added its new bars. None if it does not belong here."""
-        held = self._held
-        at = held.rfind(window[:BAR_BYTES])
-        if at < 0:
-            return None
+        held, first = self._held, window[:BAR_BYTES]
+        at = len(held) - len(window) + BAR_BYTES  # where it lies if it has moved on by one bar
+        if at < 0 or not held.startswith(first, at):
+            at = held.rfind(first)
         shared = len(held) - at
-        if not held.startswith(window[:shared], at):
+        if at < 0 or not held.startswith(memoryview(window)[:shared], at):
             return None
         held += window[shared:]
         return self._start + at

@@ -1,6 +1,7 @@
 """Tell which windows are live, and gather them by symbol until the writer's thread scores them."""
 
 import math
+from array import array
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from barcast.market import clocks
-from barcast.market.bars import HOUR, Bars, Floats
+from barcast.market.bars import HOUR, Bars
 from barcast.market.validation import STALE_AFTER
 from barcast.repository.versions import ModelVersion
+from barcast.runtimes.interface import Tensors
 from barcast.serving.live.scoring import HORIZONS, forecast_row, version_key
 from barcast.serving.metrics import Role
 from barcast.serving.pipeline import Batch, Job
@@ -32,12 +34,12 @@ class Arrived:
     """One subject's live forecasts since they were last scored."""
 
     def __init__(self) -> None:
-        self.values: list[float] = []
+        self.values = array("d")
         """Forecast rows, end to end."""
         self.windows: list[Bars] = []
         """The newest, and as few earlier ones as hold the outcome of every forecast between."""
-        self.inputs: dict[Role, tuple[ModelVersion, Floats]] = {}
-        """The newest window's features."""
+        self.inputs: dict[Role, tuple[ModelVersion, Tensors, int]] = {}
+        """The newest window's batch, and its row there."""
         self._needed_from = -math.inf
 
     def keep(self, window: Bars) -> None:
@@ -97,13 +99,10 @@ class Arrivals:
             atr,
             window.close.item(-1),
         ]
-        arrived.values += forecast_row(head, answer)
+        arrived.values.fromlist(forecast_row(head, answer))
         if role == "serving":
             arrived.keep(window)
-        for tensor, values in zip(version.manifest.inputs, batch.tensors, strict=True):
-            if tensor.role == "features":
-                arrived.inputs[role] = version, values[row].copy()
-                break
+        arrived.inputs[role] = version, batch.tensors, row
 
     def take(self, most: int | None) -> dict[Subject, Arrived]:
         """Those that have waited longest."""

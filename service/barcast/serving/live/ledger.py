@@ -82,10 +82,11 @@ class Ledger:
         if outcome.new_bar_at:
             self._metrics.last_bar(symbol, timeframe).set(outcome.new_bar_at)
             self._metrics.bar_seconds(symbol, timeframe).set(TIMEFRAME_SECONDS[timeframe])
-        for role, (version, features) in arrived.inputs.items():
+        for role, (version, tensors, row) in arrived.inputs.items():
             if outcome.up_to_date and (usual := version.manifest.usual_inputs.get(symbol)):
                 self._drifting[model, role] = version
-                found = drift(usual, features.astype(np.float64)).tolist()
+                features = tensors[[tensor.role for tensor in version.manifest.inputs].index("features")]
+                found = drift(usual, features[row].astype(np.float64)).tolist()
                 for feature, value in zip(version.manifest.reads.features, found, strict=True):
                     gauge = self._metrics.drift(model, role, symbol, feature)
                     gauge.set(value)
