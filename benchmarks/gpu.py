@@ -43,6 +43,7 @@ from benchmarks.load import as_body, run_load, windows
 from benchmarks.tables import show_table
 from tests.support.gateway import Gateway
 from tests.support.models import generated_inputs
+from tests.support.processes import wait_until
 from tests.support.triton import Triton
 
 ARTICLE = "st_expert_article"
@@ -51,6 +52,7 @@ LEAST_LATENCY_RATIO, LEAST_THROUGHPUT_RATIO, MOST_ERROR_ATR = 3, 2, 0.01
 LOADS = {"alone": (1, 1), "singles": (1, 128), "batches": (MAX_BATCH_SIZE, 3)}
 """Windows in a request, and requests under way. `batches` is what one busy gateway sends."""
 START_SECONDS = 900
+WORKERS = 8
 
 
 def train_briefly(repo, preset, device):
@@ -149,11 +151,11 @@ def into_triton(infer, version, seconds, rounds):
     }
 
 
-def by_post(gateway, name, manifest, seconds):
+def by_post(gateway, name, manifest, seconds, clients=64):
     bars = generate_bars(manifest.bars_needed + 300, seed=5, timeframe=manifest.reads.timeframe)
     fields = {"symbol": "EURUSD", "timeframe": manifest.reads.timeframe, "model": name}
     bodies = [as_body(fields | {"bars": rows}) for rows in windows(bars, manifest.bars_needed)]
-    alone, together = (run_load(gateway.http_port, bodies, clients=n, seconds=seconds) for n in (1, 64))
+    alone, together = (run_load(gateway.http_port, bodies, clients=n, seconds=seconds) for n in (1, clients))
     return {"alone": alone.median_us, "together": together.per_second}
 
 
@@ -181,12 +183,22 @@ def measure(scratch, preset, device, seconds, rounds):
     host_both_ways(versions, scratch / "repo", scratch / "hosted")
     with ExitStack() as servers:
         triton = Triton(scratch / "hosted", scratch, f"--model-load-thread-count={2 * len(versions)}")
-        in_process = Gateway("--repo", scratch / "own", "--device", device)
+        in_process = Gateway(
+            "--repo", scratch / "own", "--data-dir", scratch / "own-data", "--device", device
+        )
         with ThreadPoolExecutor() as starting:  # each compiles for a while
             for server in (triton, in_process):
                 servers.callback(server.kill)
             list(starting.map(lambda server: server.start(START_SECONDS), (triton, in_process)))
-        gateway = servers.enter_context(Gateway("--repo", scratch / "repo", "--triton", triton.address))
+        through_triton = (
+            "--repo",
+            scratch / "repo",
+            "--data-dir",
+            scratch / "data",
+            "--triton",
+            triton.address,
+        )
+        gateway = servers.enter_context(Gateway(*through_triton))
         channel = servers.enter_context(grpc.insecure_channel(triton.address))
         infer = channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")
         models = {}
@@ -197,8 +209,22 @@ def measure(scratch, preset, device, seconds, rounds):
             posts = {path: by_post(gateway, f"{name}-{path}", manifest, seconds) for path in PATHS}
             posts["in process"] = by_post(in_process, name, manifest, seconds)
             models[name] = {"triton": direct, "post": posts}
+        with Gateway(*through_triton, "--workers", WORKERS) as many:
+            wait_until(lambda: many.log().count("Listening") == WORKERS)
+            crowded = {
+                path: by_post(many, f"{ARTICLE}-{path}", article.manifest, 3 * seconds, 64 * WORKERS)[
+                    "together"
+                ]
+                for path in PATHS
+            }
     card = torch.cuda.get_device_name() if device == "cuda" else "no GPU"
-    return {"card": card, "torch": torch.__version__, **arithmetic(article, device), "models": models}
+    return {
+        "card": card,
+        "torch": torch.__version__,
+        **arithmetic(article, device),
+        "models": models,
+        "crowded": crowded,
+    }
 
 
 def show(results):
@@ -227,6 +253,8 @@ def show(results):
         ("POST /forecast: plain / tuned / in process", "1 client, median µs", "64 clients, per second"),
         [(name, both(m["post"], "alone"), both(m["post"], "together")) for name, m in models],
     )
+    plain, tuned = results["crowded"].values()
+    click.echo(f"POST /forecast to {WORKERS} workers, {ARTICLE}: {plain:,.0f} / {tuned:,.0f} a second.")
     work, peak = results["window_flop"], results["peak_flops"]
     click.echo(
         f"{results['card']}: {work / 1e9:.2f} GFLOP a window at {peak / 1e12:.0f} TFLOP/s is a floor of "

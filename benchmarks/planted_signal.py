@@ -13,7 +13,8 @@ from barcast.evaluation.results import MODEL
 from barcast.market.bars import DAY, HOUR, History
 from barcast.market.synthetic import generate_bars
 from barcast.training.splits import Dates
-from benchmarks.training_runs import finish, run_all, run_options, show_table, train_and_test
+from benchmarks.tables import show_table
+from benchmarks.training_runs import finish, run_all, run_options, train_and_test
 
 WALK = "random walk"
 

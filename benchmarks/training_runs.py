@@ -64,11 +64,6 @@ def run_all(function, cases, jobs):
     return results
 
 
-def show_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        click.echo(f"| {' | '.join(map(str, row))} |")
-
-
 def finish(results, misses, out, device):
     """Writes the JSON, and fails if any target was missed."""
     if out:
@@ -77,4 +72,4 @@ def finish(results, misses, out, device):
         out.write_text(json.dumps(record, indent=2) + "\n")
     if misses:
         raise click.ClickException("Missed: " + "; ".join(misses))
-    click.echo("\nEvery target is met.")
+    click.echo("Every target is met.")

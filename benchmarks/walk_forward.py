@@ -18,7 +18,8 @@ from barcast.evaluation.results import MODEL
 from barcast.market.bars import seconds
 from barcast.market.files import read_bars
 from barcast.training.splits import Dates
-from benchmarks.training_runs import finish, run_all, run_options, show_table, train_and_test
+from benchmarks.tables import show_table
+from benchmarks.training_runs import finish, run_all, run_options, train_and_test
 
 FILE = "bars/EURUSD_H1_2020_2026_utc.csv"
 FOLDS = list(pairwise(datetime(year, month, 1) for year in (2023, 2024, 2025) for month in (1, 7)))
