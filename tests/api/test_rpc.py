@@ -1,15 +1,17 @@
 """The stream's protocol, and gRPC's standard services."""
 
+import time
+
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from barcast.wire import forecast_pb2
+from barcast.wire import forecast_pb2, forecast_pb2_grpc
 from barcast.wire.replies import Answer, Forecast, ModelInfo, Trade
 from barcast.wire.requests import Account, ForecastRequest, Instrument, Position, Quote
 from tests.support.answers import assert_same_answer
-from tests.support.gateway import as_protobuf, request
+from tests.support.gateway import OpenStream, as_protobuf, request
 from tests.support.processes import wait_until
 
 SYMBOLS = ("EURUSD", "GBPUSD", "USDJPY")
@@ -71,6 +73,17 @@ def test_a_refused_message_changes_nothing(gateway):
         ):
             assert stream.ask(fault | {"request_id": "r"}).keys() == {"error", "symbol", "request_id"}
         assert stream.ask(good) == gateway.by_grpc(history("EURUSD", 321))
+
+
+def test_an_idle_stream_outlives_its_clients_keepalive_pings(embedded):
+    options = [("grpc.keepalive_time_ms", 100), ("grpc.http2.max_pings_without_data", 0)]
+    with (
+        grpc.insecure_channel(f"127.0.0.1:{embedded.grpc_port}", options) as channel,
+        OpenStream(forecast_pb2_grpc.ForecastServiceStub(channel)) as stream,
+    ):
+        stream.ask(history("EURUSD", 320))
+        time.sleep(1.5)
+        assert "trade" in stream.ask(update("EURUSD", 320, 321))
 
 
 def test_streams_do_not_share_history_and_leave_nothing_behind(embedded):

@@ -89,6 +89,19 @@ def test_a_full_queue_refuses_the_surplus_only(served):
     assert [result.get("error", {}).get("code") for result in results] == [None] * 40 + ["overloaded"] * 10
 
 
+def test_a_model_that_is_slow_beside_the_deadline_takes_small_batches(repo):
+    with Gateway("--repo", repo, "--deadline-ms", 20) as gateway:
+
+        def sizes():
+            return [gateway.metric(f"barcast_batch_size_{part}", model="slow") for part in ("count", "sum")]
+
+        gateway.by_rest(SLOW)
+        wait_until(lambda: gateway.metric("barcast_stage_seconds_count", model="slow", stage="infer"))
+        gateway.http.post("/forecast/batch", json={"requests": [SLOW] * 8})
+        batches, windows = sizes()
+        assert batches == windows
+
+
 def test_a_late_answer_becomes_504(repo):
     with Gateway("--repo", repo, "--deadline-ms", 5, "--max-queue", 1) as gateway:
         response = gateway.http.post("/forecast", json=SLOW | {"request_id": "late"})

@@ -114,6 +114,8 @@ class RpcApi:
             options=[
                 ("grpc.so_reuseport", int(share_port)),
                 ("grpc.max_receive_message_length", MAX_BODY_BYTES),
+                # A stream is idle from bar to bar, and by default its client's keepalive pings would end it.
+                ("grpc.http2.max_ping_strikes", 0),
             ]
         )
         forecast_pb2_grpc.add_ForecastServiceServicer_to_server(

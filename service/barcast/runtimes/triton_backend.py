@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 import triton_python_backend_utils as triton
+from torch.utils import dlpack
 
 from barcast.repository.versions import ModelVersion
 from barcast.runtimes.cuda_graphs import CudaGraphs
@@ -38,7 +39,7 @@ class TritonPythonModel:
         for part in columns[0]:
             rows = slice(start, start := start + len(part))
             tensors = [
-                triton.Tensor.from_dlpack(name, torch.to_dlpack(torch.from_numpy(values[rows])))
+                triton.Tensor.from_dlpack(name, dlpack.to_dlpack(torch.from_numpy(values[rows])))
                 for name, values in zip(self.outputs, outputs, strict=True)
             ]
             responses.append(triton.InferenceResponse(tensors))
@@ -46,4 +47,4 @@ class TritonPythonModel:
 
 
 def _array(request: Any, name: str) -> np.ndarray[Any, Any]:
-    return torch.from_dlpack(triton.get_input_tensor_by_name(request, name).to_dlpack()).numpy()
+    return dlpack.from_dlpack(triton.get_input_tensor_by_name(request, name).to_dlpack()).numpy()

@@ -76,6 +76,7 @@ class Lane:
         self._queue: deque[_Waiting] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._scheduled = False
+        self._group_size = MAX_BATCH_SIZE
 
     @property
     def ready(self) -> bool:
@@ -123,7 +124,7 @@ class Lane:
     def _take_group(self) -> list[_Waiting]:
         """Leaves out those whose caller has hung up or whose deadline has passed."""
         group: list[_Waiting] = []
-        while self._queue and len(group) < MAX_BATCH_SIZE:
+        while self._queue and len(group) < self._group_size:
             if not (waiting := self._queue.popleft()).reply.done():
                 group.append(waiting)
         return group
@@ -156,6 +157,9 @@ class Lane:
     def _finish(self, group: list[_Waiting], batch: Batch, outputs: Tensors, prepared: float) -> None:
         inferred = perf_counter()
         self._metrics.infer.observe(inferred - prepared)
+        # A batch that outlasts the deadline answers nobody, so a slow model takes fewer windows at a time.
+        fits = len(group) * self._rules.deadline_seconds / 4 / (inferred - prepared)
+        self._group_size = max(1, min(int(fits), MAX_BATCH_SIZE))
         given: list[Answer | None] = []
         for waiting, result in zip(group, self._pipeline.finish(batch, outputs), strict=True):
             answer = result if _settle(waiting, result) and not isinstance(result, Refusal) else None

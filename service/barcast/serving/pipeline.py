@@ -168,5 +168,5 @@ class Pipeline:
     def _id(self, job: Job) -> str:
         digest = self._id_start.copy()
         digest.update(job.query.model_dump_json(exclude=_NOT_IN_ID).encode())
-        digest.update(job.window.data[: 6 if self._reads.needs_volume else 5].ravel())
+        digest.update(job.window.data[: 6 if self._reads.needs_volume else 5].ravel().data)
         return digest.hexdigest()[:32]

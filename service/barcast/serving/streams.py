@@ -8,6 +8,7 @@ from typing import Any
 
 from barcast.errors import Code, Refusal
 from barcast.market.bars import Bars
+from barcast.repository.triton_config import MAX_BATCH_SIZE
 from barcast.serving.forecaster import Forecaster
 from barcast.wire.replies import Reply, error_of
 from barcast.wire.requests import Message
@@ -15,6 +16,9 @@ from barcast.wire.requests import Message
 MAX_SYMBOLS = 2000
 MAX_UNANSWERED = 256
 """With this many replies unsent, the stream reads no more, which slows the client and refuses nothing."""
+
+_GATHER_SECONDS = 0.003
+"""gRPC hands over one message a turn of the loop, so a client's backlog would never share a batch by itself."""
 
 _Key = tuple[Any, Any, Any]
 
@@ -26,10 +30,26 @@ class Stream:
         self._unanswered: dict[str, deque[asyncio.Future[Reply]]] = {}
         self._in_order: asyncio.Queue[tuple[str, Reply] | None] = asyncio.Queue()
         self._room = asyncio.Semaphore(MAX_UNANSWERED)
+        self._unsent = 0
+        self._gathered: list[Message] = []
         self._ended = False
 
     async def send(self, message: Message) -> None:
+        """A client that waits for each reply is not delayed. One that sends ahead has its messages gathered."""
         await self._room.acquire()
+        self._unsent += 1
+        self._gathered.append(message)
+        if self._unsent == 1 or len(self._gathered) == MAX_BATCH_SIZE:
+            self._submit_gathered()
+        elif len(self._gathered) == 1:
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._submit_gathered)
+
+    def _submit_gathered(self) -> None:
+        gathered, self._gathered = self._gathered, []
+        for message in gathered:
+            self._submit(message)
+
+    def _submit(self, message: Message) -> None:
         fields, symbol = message.fields, message.fields.get("symbol", "")
         key = (symbol, fields.get("timeframe"), fields.get("clock", "mt5"))
         bars = self._with_history(key, fields.pop("after_time", None), message.bars)
@@ -44,6 +64,7 @@ class Stream:
     def end(self) -> None:
         """No more will be sent. `replies` stops after the last one that is owed."""
         self._ended = True
+        self._submit_gathered()
         if not self._unanswered:
             self._in_order.put_nowait(None)
 
@@ -51,9 +72,11 @@ class Stream:
         """Each with the symbol that it was asked for."""
         while (item := await self._in_order.get()) is not None:
             yield item
+            self._unsent -= 1
             self._room.release()
 
     def hang_up(self) -> None:
+        self._gathered.clear()
         for replies in self._unanswered.values():
             for reply in replies:
                 reply.cancel()

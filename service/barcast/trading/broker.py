@@ -154,7 +154,8 @@ class _Broker:
             self._account.equity = self.equity(bid, spread)
             self._instrument.margin_per_lot = bid * self._size / LEVERAGE
             trade = make_trade(wish, self._for_lots, last_close, atr)
-        steps = plan(trade, position and Holding(position.side, position.stop), exited_this_bar=exited)
+        holding = Holding(position.side, position.stop) if position else None
+        steps = plan(trade, holding, exited_this_bar=exited)
         if position and steps.move_stop_to is not None:
             position.stop = steps.move_stop_to
         if position and steps.close:
