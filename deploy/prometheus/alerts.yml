@@ -109,10 +109,10 @@ groups:
       # Not at the weekend, when the gauge only keeps Friday's last value.
       - alert: InputsDrifted
         expr: |
-          max by (model, symbol, feature) (barcast_input_drift{role="serving"}) > 1
+          max by (model, symbol, feature) (barcast_input_drift{role="serving"}) > 2
           and on () barcast:week_seconds < 5 * 86400
         for: 6h
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.feature }} of {{ $labels.symbol }} is outside what {{ $labels.model }} was trained on."
+          summary: "{{ $labels.feature }} of {{ $labels.symbol }} is far outside what {{ $labels.model }} was trained on."
           action: Check the broker's clock and volumes. If the market has changed, retrain on recent bars.

@@ -136,8 +136,8 @@ CASES = {
     ),
     "inputs drift": Case(
         {
-            'barcast_input_drift{role="serving", symbol="EURUSD"}': "1.4x700",
-            'barcast_input_drift{role="serving", symbol="USDJPY"}': "1.4x24 0.9x676",
+            'barcast_input_drift{role="serving", symbol="EURUSD"}': "2.4x700",
+            'barcast_input_drift{role="serving", symbol="USDJPY"}': "2.4x24 1.9x676",
         },
         {"Thu 03:00": [], "Thu 09:00": ["InputsDrifted EURUSD"], "Sat 09:00": []},
     ),
