@@ -49,6 +49,7 @@ def test_it_publishes_a_model_that_serves_and_says_so(first):
     for words in (
         "Published samformer version 1",
         "It is in service",
+        "It replaces the starter model samformer, and serves only EURUSD on H1",
         "EURUSD: edge unproven",
         "report.html",
     ):
@@ -101,11 +102,11 @@ def test_several_symbols_of_any_timeframe_train_a_model_without_volume_if_one_la
 
 def test_from_publishes_a_version_with_a_new_actor_that_waits_for_promotion(first, tmp_path):
     shutil.copytree(first[0] / "repo", tmp_path / "repo")
-    arguments = (first[0] / "bars.csv", *EURUSD, "--clock", "mt5", "--from", "samformer")
+    arguments = (first[0] / "bars.csv", "--symbol", "EURUSDc", "--clock", "mt5", "--from", "samformer")
     assert "later test period" in run_train(tmp_path, *arguments, "--test-from", day(816)).stderr
     assert "barcast promote samformer 2" in run_train(tmp_path, *arguments).stdout
     old, new = published(tmp_path), published(tmp_path, number=2)
-    assert old.number == 1
+    assert (old.number, list(new.manifest.symbols)) == (1, ["EURUSD"])
     assert new.scores.symbols["EURUSD"].first_time > new.manifest.symbols["EURUSD"].last_time > BARS.time[839]
     before, after = (load_network(version).state_dict() for version in (old, new))
     assert {key.split(".")[0] for key in before if not before[key].equal(after[key])} == {
@@ -113,6 +114,19 @@ def test_from_publishes_a_version_with_a_new_actor_that_waits_for_promotion(firs
         "reflex",
         "critic",
     }
+
+
+def test_a_name_taken_by_another_shape_is_refused_before_any_fitting(first, tmp_path):
+    shutil.copytree(first[0] / "repo", tmp_path / "repo")
+    bare = bar_file(tmp_path, BARS, header="time,open,high,low,close", row="{t},{o},{h},{l},{c}")
+    result = run_train(tmp_path, bare, *EURUSD, *QUICK)
+    assert "The name samformer is taken" in result.stderr
+    assert "Training" not in result.stderr
+
+
+def test_the_report_never_replaces_a_list_of_labels(tmp_path):
+    (labels := tmp_path / "report.html").write_text("2024-01-31 13:00,1")
+    assert_refused(tmp_path, (*EURUSD, *QUICK, "--model", "pattern", "--labels", labels), "would overwrite")
 
 
 def assert_refused(folder, arguments, message):

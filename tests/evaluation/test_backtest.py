@@ -11,6 +11,7 @@ from barcast.evaluation.classes import TREES, Confusion
 from barcast.evaluation.decisions import decide
 from barcast.evaluation.labelled import COMMONER_CLASS, evaluate_labelled
 from barcast.evaluation.results import MODEL
+from barcast.evaluation.series import hours
 from barcast.market import clocks
 from barcast.market.bars import Bars
 from barcast.market.synthetic import generate_bars
@@ -18,7 +19,14 @@ from barcast.serving.local import LocalModel
 from barcast.trading.broker import Terms, simulate
 from barcast.trading.costs import Costs
 from barcast.wire.requests import parse_query
-from tests.support.backtests import TEST_START, VALIDATION_START, history_of, random_walk, trending
+from tests.support.backtests import (
+    TEST_START,
+    VALIDATION_START,
+    history_of,
+    publish_follower,
+    random_walk,
+    trending,
+)
 from tests.support.models import publish_network, untrained_samformer
 
 
@@ -74,6 +82,23 @@ def test_one_trained_on_bar_forfeits_the_edge(follower, symbol):
     assert [check.passed for check in found.verdict.checks] == [False, True, True]
     assert (found.verdict.edge, found.trained_on) == ("unproven", True)
     assert any("not trained on" in note for note in found.notes) == (symbol == "GBPUSD")
+
+
+def test_later_training_on_another_symbol_forfeits_the_edge_too(follower, tmp_path):
+    history, own = trending(1600), follower.manifest.symbols["EURUSD"]
+    further = own.model_copy(update={"last_time": int(history.bars.time[1200])})
+    version = publish_follower(tmp_path, symbols={"EURUSD": own, "GBPUSD": further})
+    found = evaluate(version, history, TEST_START, Costs())
+    assert [check.passed for check in found.verdict.checks] == [False, True, True]
+    assert found.trading.sweep.last_time == own.last_time
+
+
+def test_an_edge_that_rests_on_sells_closed_at_the_rollover_gets_a_warning(follower):
+    hour = hours(generate_bars(2500).time)
+    drift = np.select([hour == 22, hour == 0], [-3.0, -12.0])
+    found = evaluate(follower, history_of(generate_bars(2500, drift=drift)), TEST_START, Costs())
+    assert found.verdict.edge == "shown"
+    assert ["sells that close just after midnight" in note for note in found.notes] == [True]
 
 
 def test_the_clock_of_the_bars_changes_nothing(follower, planted):

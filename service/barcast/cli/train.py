@@ -12,7 +12,8 @@ from barcast.cli._costs import Amount, cost_options
 from barcast.cli._files import file_options, load_history
 from barcast.cli._options import BAR_FILE, Command, repo_options
 from barcast.market.bars import seconds
-from barcast.repository.store import DEFAULT_MODEL, Store, read_pointer
+from barcast.market.symbols import match_symbol
+from barcast.repository.store import DEFAULT_MODEL, STARTER_MODELS, Store, read_pointer
 from barcast.trading.costs import Costs
 from barcast.training.recipes import families
 
@@ -110,6 +111,12 @@ def command(
     from barcast.training.splits import Dates
     from barcast.training.task import Task
 
+    version = None
+    if parent is not None:
+        _refuse_beside_from("family", "preset", "epochs", "max_minutes")
+        version = Store.with_starters(repo).open(parent)
+        # EURUSD.m goes on from EURUSD, as it is answered by it.
+        symbols = tuple(match_symbol(name, version.manifest.symbols, {}) or name for name in symbols)
     reading = (("day_first", day_first), ("decimal_comma", decimal_comma), ("columns", columns))
     if options["labels"]:
         options["labels_day_first"] = day_first
@@ -122,12 +129,10 @@ def command(
         Run(seed, device, epochs, max_minutes),
         {option: value for option, value in options.items() if value not in (None, ())},
     )
-    if parent is None:
+    if version is None:
         _tell(driver.train(family, task, repo, name or family, report), repo)
     else:
-        _refuse_beside_from("family", "preset", "epochs", "max_minutes")
-        version = Store.with_starters(repo).open(parent)
-        _tell(driver.train_online(version, task, repo, name or parent, report), repo)
+        _tell(driver.train_online(version, task, repo, name or version.name, report), repo)
 
 
 def _refuse_beside_from(*names: str) -> None:
@@ -165,6 +170,12 @@ def _tell(published: "Published", repo: Path) -> None:
     click.echo(f"Published {version} in {version.folder}.")
     if (serving := read_pointer(repo / version.name).version) == version.number:
         click.echo("It is in service.")
+        if version.name in Store(STARTER_MODELS).folders():
+            click.echo(
+                f"It replaces the starter model {version.name}, and serves only "
+                f"{', '.join(version.manifest.symbols)} on {version.manifest.reads.timeframe}. "
+                f"To have the starter back, delete {repo / version.name}, and train with --name."
+            )
     else:
         click.echo(
             f"Version {serving} stays in service. To switch: barcast promote {version.name} {version.number}"

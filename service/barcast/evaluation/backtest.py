@@ -11,7 +11,7 @@ from barcast.evaluation.importance import MOST_WINDOWS, Importance, feature_impo
 from barcast.evaluation.results import MODEL, Evaluation, Fan, Trading
 from barcast.evaluation.series import LEAST_FIT_BARS, origins, recent_past, usable_fit
 from barcast.evaluation.strategies import run_strategies, sweep_levels
-from barcast.evaluation.verdict import NO_TRADE, judge
+from barcast.evaluation.verdict import NO_TRADE, Verdict, judge, rests_on_rollover_sells
 from barcast.market.bars import Bars, Floats, History
 from barcast.market.inputs import ATR_BARS
 from barcast.market.symbols import match_symbol
@@ -70,7 +70,8 @@ def evaluate(
         count=len(span),
         verdict=verdict,
         trained_on=trained_on,
-        notes=_notes(manifest, history, decisions, trained_on, guesses) + _small_account_note(trading),
+        notes=_notes(manifest, history, decisions, trained_on, guesses)
+        + _trade_notes(trading, verdict, history),
         refused=dict(decisions.refused),
         trading=trading,
         bands={} if bands is None else score_bands(history, range(span.start), span, {MODEL: bands}),
@@ -94,18 +95,17 @@ def _first_bar_after(manifest: Manifest, history: History, time: int) -> int:
 def first_unseen_bar(manifest: Manifest, history: History) -> int:
     """The index of the first bar after the model's training, or the history's length if there is none.
 
-    Markets move together, so for an untrained symbol that is after the training on every other one.
+    Markets move together, so that is after its training on every symbol. The online stage can take one
+    symbol's further than the others'.
     """
-    own = _trained_symbol(manifest, history)
-    seen = [own] if own else manifest.symbols.values()
-    return _first_bar_after(manifest, history, max(symbol.last_time for symbol in seen))
+    return _first_bar_after(manifest, history, max(symbol.last_time for symbol in manifest.symbols.values()))
 
 
 def _validation_bars(manifest: Manifest, history: History) -> range:
     if (own := _trained_symbol(manifest, history)) is None:
         return range(0)
     first = _first_bar_after(manifest, history, own.validation_time - 1)
-    return range(max(first, manifest.bars_needed), first_unseen_bar(manifest, history))
+    return range(max(first, manifest.bars_needed), _first_bar_after(manifest, history, own.last_time))
 
 
 def _rose(bars: Bars, span: range) -> Flags:
@@ -190,8 +190,17 @@ def _notes(
     return notes
 
 
-def _small_account_note(trading: Trading | None) -> list[str]:
-    ledger = trading.runs[MODEL].ledger if trading else None
-    if ledger is None or ledger.held["below_min_lot"] <= len(ledger.deals):
+def _trade_notes(trading: Trading | None, verdict: Verdict, history: History) -> list[str]:
+    if trading is None:
         return []
-    return ["Most entries were skipped, as the smallest lot risked too much. Back-test a larger --deposit."]
+    ledger, notes = trading.runs[MODEL].ledger, []
+    if ledger.held["below_min_lot"] > len(ledger.deals):
+        notes.append(
+            "Most entries were skipped, as the smallest lot risked too much. Back-test a larger --deposit."
+        )
+    if verdict.edge == "shown" and rests_on_rollover_sells(ledger.deals, history):
+        notes.append(
+            "The edge rests on sells that close just after midnight, when the bid falls because the spread "
+            "widens. Do not trust it until it survives a --spread as wide as your broker's at that hour."
+        )
+    return notes

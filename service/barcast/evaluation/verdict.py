@@ -75,6 +75,15 @@ def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdi
     return Verdict("shown", checks[1].found, checks)
 
 
+def rests_on_rollover_sells(deals: Sequence[Deal], history: History) -> bool:
+    """For a warning, and no part of the rule, which looks only at the hours of entries."""
+    if TIMEFRAME_SECONDS[history.timeframe] >= DAY:
+        return False
+    hours = broker_times(history) % DAY // HOUR
+    kept = [deal for deal in deals if deal.side == "buy" or hours[deal.closed] not in ROLLOVER_HOURS]
+    return judge(kept, history, trained_on=False).edge != "shown"
+
+
 def _profit_check(demand: str, lead: str, deals: Sequence[Deal]) -> Check:
     interval = return_interval(deals)
     if interval is None or len(deals) < LEAST_TRADES:

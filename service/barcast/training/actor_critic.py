@@ -60,6 +60,7 @@ def train_trader(task: Task, settings: Settings) -> Trained:
     )
     windows = Windows(pasts, reads, task.costs, task.run.device)
     network: Trader = module.Model(config).to(task.run.device)
+    task.check_network(network)
     _fit_heads(network, windows, settings.fredf_weight, task.run)
     progress = _fit_whole(network, windows, settings, task.run)
     _calibrate(network, windows, settings.validation_windows)

@@ -15,11 +15,13 @@ from tqdm import tqdm
 from barcast.errors import BarcastError
 from barcast.evaluation.backtest import evaluate
 from barcast.evaluation.report import write_report
+from barcast.networks.base import Network
 from barcast.repository.manifest import Scores
 from barcast.repository.publishing import check_name, publish
+from barcast.repository.store import open_version
 from barcast.repository.versions import ModelVersion
 from barcast.training.checkpoints import Checkpoint
-from barcast.training.export import stage_network
+from barcast.training.export import Frozen, stage_network
 from barcast.training.online import fine_tune
 from barcast.training.recipes import recipe_for
 from barcast.training.task import Assessment, Task, Trained
@@ -61,10 +63,12 @@ def _produce(
         raise BarcastError("PyTorch finds no CUDA device here. Use --device cpu.")
     if report and not report.parent.is_dir():
         raise BarcastError(f"The report's folder, {report.parent}, does not exist.")
-    if report and report.exists() and any(report.samefile(source.path) for source in task.sources):
+    inputs = [*(source.path for source in task.sources), *task.options.get("labels", ())]
+    if report and report.exists() and any(map(report.samefile, inputs)):
         raise BarcastError(f"--report would overwrite {report}, which is to be trained on.")
     checkpoint = Checkpoint(repo / f".{name}.checkpoint", _fingerprint(family, task))
-    task = dataclasses.replace(task, run=dataclasses.replace(task.run, checkpoint=checkpoint))
+    run = dataclasses.replace(task.run, checkpoint=checkpoint)
+    task = dataclasses.replace(task, run=run, check_network=partial(_check_fits_name, repo / name))
     with trained_version(family, make, task, repo, name) as (trained, staged):
         assessment = trained.assess(staged) if trained.assess else _back_test(staged, task)
         report = report or Path(f"train-{name}-{staged.number}.html")
@@ -117,6 +121,17 @@ def _back_test(version: ModelVersion, task: Task) -> Assessment:
 def _check_options(task: Task, known: tuple[str, ...], taker: str) -> None:
     if foreign := sorted(set(task.options) - set(known)):
         raise BarcastError(f"--{foreign[0].replace('_', '-')} does not apply to {taker}.")
+
+
+def _check_fits_name(model_folder: Path, network: Network) -> None:
+    """Staging would refuse it too, but only once the fitting is done."""
+    if model_folder.exists():
+        taken, frozen = open_version(model_folder), Frozen(network)
+        if (taken.manifest.inputs, taken.manifest.outputs) != (frozen.inputs, frozen.outputs):
+            raise BarcastError(
+                f"The name {taken.name} is taken by a model with other inputs or outputs: another family or "
+                "preset, or one that differs in reading volume. Give this one its own with --name."
+            )
 
 
 def _fingerprint(family: str, task: Task) -> str:

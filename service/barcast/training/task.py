@@ -36,6 +36,8 @@ class Task:
     run: Run = field(default_factory=Run)
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those of the recipe's OPTIONS that the user gave."""
+    check_network: Callable[[Network], None] = lambda _network: None
+    """Raises if the network could not be published. A slow recipe calls it before fitting."""
 
     @cached_property
     def split(self) -> Split:
