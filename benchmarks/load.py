@@ -42,9 +42,9 @@ def as_body(fields):
     return json.dumps(fields, separators=(",", ":")).encode()
 
 
-def run_load(port, bodies, *, clients, seconds, path="/forecast", repeat=True):
+def run_load(port, bodies, *, clients, seconds, path="/forecast", repeat=True, media="application/json"):
     """Stops after `seconds` or, without `repeat`, when every body has been sent. Any status but 200 fails."""
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n".encode()
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: {media}\r\n".encode()
     requests = [b"%sContent-Length: %d\r\n\r\n%s" % (head, len(body), body) for body in bodies]
     numbers, latencies, replies = count(), [], {}
     start = time.perf_counter()
