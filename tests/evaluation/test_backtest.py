@@ -79,7 +79,7 @@ def test_a_random_walk_is_unproven(follower, seed):
 @pytest.mark.parametrize("symbol", ["EURUSD.m", "GBPUSD"])
 def test_one_trained_on_bar_forfeits_the_edge(follower, symbol):
     found = evaluate(follower, dataclasses.replace(trending(1600), symbol=symbol), TEST_START - 1, Costs())
-    assert [check.passed for check in found.verdict.checks] == [False, True, True]
+    assert [check.passed for check in found.verdict.checks] == [False, True, True, True]
     assert (found.verdict.edge, found.trained_on) == ("unproven", True)
     assert any("not trained on" in note for note in found.notes) == (symbol == "GBPUSD")
 
@@ -89,16 +89,16 @@ def test_later_training_on_another_symbol_forfeits_the_edge_too(follower, tmp_pa
     further = own.model_copy(update={"last_time": int(history.bars.time[1200])})
     version = publish_follower(tmp_path, symbols={"EURUSD": own, "GBPUSD": further})
     found = evaluate(version, history, TEST_START, Costs())
-    assert [check.passed for check in found.verdict.checks] == [False, True, True]
+    assert [check.passed for check in found.verdict.checks] == [False, True, True, True]
     assert found.trading.sweep.last_time == own.last_time
 
 
-def test_an_edge_that_rests_on_sells_closed_at_the_rollover_gets_a_warning(follower):
+def test_an_edge_that_rests_on_sells_closed_at_the_rollover_is_not_shown(follower):
     hour = hours(generate_bars(2500).time)
     drift = np.select([hour == 22, hour == 0], [-3.0, -12.0])
     found = evaluate(follower, history_of(generate_bars(2500, drift=drift)), TEST_START, Costs())
-    assert found.verdict.edge == "shown"
-    assert ["sells that close just after midnight" in note for note in found.notes] == [True]
+    assert found.verdict.edge == "unproven"
+    assert [check.passed for check in found.verdict.checks] == [True, True, True, False]
 
 
 def test_the_clock_of_the_bars_changes_nothing(follower, planted):

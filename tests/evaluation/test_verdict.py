@@ -50,7 +50,7 @@ def test_a_planted_signal_is_shown(planted):
 
 def test_bars_that_were_trained_on_show_nothing(planted):
     verdict = judge(*planted, trained_on=True)
-    assert (verdict.edge, passed(verdict)) == ("unproven", [False, True, True])
+    assert (verdict.edge, passed(verdict)) == ("unproven", [False, True, True, True])
 
 
 @pytest.mark.parametrize("count", [0, 1, LEAST_TRADES - 1])
@@ -96,7 +96,7 @@ def test_a_profit_made_only_at_the_rollover_is_unproven(clock):
     deals = deals_of(history, buy_at_one(history), Costs())
     bars = history.bars.with_times(clocks.convert(history.bars.time, "mt5", clock))
     verdict = judge(deals, dataclasses.replace(history, clock=clock, bars=bars), trained_on=False)
-    assert (verdict.edge, passed(verdict)) == ("unproven", [True, True, False])
+    assert (verdict.edge, passed(verdict)) == ("unproven", [True, True, False, True])
 
 
 def test_daily_entries_are_not_dropped_for_being_at_midnight():

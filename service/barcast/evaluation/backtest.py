@@ -11,7 +11,7 @@ from barcast.evaluation.importance import MOST_WINDOWS, Importance, feature_impo
 from barcast.evaluation.results import MODEL, Evaluation, Fan, Trading
 from barcast.evaluation.series import LEAST_FIT_BARS, origins, recent_past, usable_fit
 from barcast.evaluation.strategies import run_strategies, sweep_levels
-from barcast.evaluation.verdict import NO_TRADE, Verdict, judge, rests_on_rollover_sells
+from barcast.evaluation.verdict import NO_TRADE, judge
 from barcast.market.bars import Bars, Floats, History
 from barcast.market.inputs import ATR_BARS
 from barcast.market.symbols import match_symbol
@@ -70,8 +70,7 @@ def evaluate(
         count=len(span),
         verdict=verdict,
         trained_on=trained_on,
-        notes=_notes(manifest, history, decisions, trained_on, guesses)
-        + _trade_notes(trading, verdict, history),
+        notes=_notes(manifest, history, decisions, trained_on, guesses) + _small_account_note(trading),
         refused=dict(decisions.refused),
         trading=trading,
         bands={} if bands is None else score_bands(history, range(span.start), span, {MODEL: bands}),
@@ -190,17 +189,8 @@ def _notes(
     return notes
 
 
-def _trade_notes(trading: Trading | None, verdict: Verdict, history: History) -> list[str]:
-    if trading is None:
+def _small_account_note(trading: Trading | None) -> list[str]:
+    ledger = trading.runs[MODEL].ledger if trading else None
+    if ledger is None or ledger.held["below_min_lot"] <= len(ledger.deals):
         return []
-    ledger, notes = trading.runs[MODEL].ledger, []
-    if ledger.held["below_min_lot"] > len(ledger.deals):
-        notes.append(
-            "Most entries were skipped, as the smallest lot risked too much. Back-test a larger --deposit."
-        )
-    if verdict.edge == "shown" and rests_on_rollover_sells(ledger.deals, history):
-        notes.append(
-            "The edge rests on sells that close just after midnight, when the bid falls because the spread "
-            "widens. Do not trust it until it survives a --spread as wide as your broker's at that hour."
-        )
-    return notes
+    return ["Most entries were skipped, as the smallest lot risked too much. Back-test a larger --deposit."]

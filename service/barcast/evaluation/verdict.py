@@ -18,7 +18,7 @@ STOP_SLIP_SPREADS = 1.0
 CONFIDENCE = 0.99
 """One-sided."""
 ROLLOVER_HOURS = (0, 1)
-"""On the mt5 clock. The spread closes in these hours, which bid bars show as a rise."""
+"""On the mt5 clock. The spread widens and closes in these hours, which bid bars show as a fall and a rise."""
 
 _RUIN = -0.999
 """The share of equity lost that stands for all of it or more, which has no logarithm."""
@@ -67,21 +67,18 @@ def judge(deals: Sequence[Deal], history: History, *, trained_on: bool) -> Verdi
     ]
     if TIMEFRAME_SECONDS[history.timeframe] < DAY:
         hours = broker_times(history) % DAY // HOUR
-        kept = [deal for deal in deals if hours[deal.opened] not in ROLLOVER_HOURS]
-        without = "ithout the entries at " + " and ".join(f"{hour:02}:00" for hour in ROLLOVER_HOURS)
-        checks.append(_profit_check(f"Still so w{without}", f"W{without}: ", kept))
+        at = " and ".join(f"{hour:02}:00" for hour in ROLLOVER_HOURS)
+        subsets = {
+            f"the entries at {at}": [d for d in deals if hours[d.opened] not in ROLLOVER_HOURS],
+            f"the sells closed at {at}": [
+                d for d in deals if d.side == "buy" or hours[d.closed] not in ROLLOVER_HOURS
+            ],
+        }
+        for left_out, kept in subsets.items():
+            checks.append(_profit_check(f"Still so without {left_out}", f"Without {left_out}: ", kept))
     if failed := next((check for check in checks if not check.passed), None):
         return Verdict("unproven", failed.found, checks)
     return Verdict("shown", checks[1].found, checks)
-
-
-def rests_on_rollover_sells(deals: Sequence[Deal], history: History) -> bool:
-    """For a warning, and no part of the rule, which looks only at the hours of entries."""
-    if TIMEFRAME_SECONDS[history.timeframe] >= DAY:
-        return False
-    hours = broker_times(history) % DAY // HOUR
-    kept = [deal for deal in deals if deal.side == "buy" or hours[deal.closed] not in ROLLOVER_HOURS]
-    return judge(kept, history, trained_on=False).edge != "shown"
 
 
 def _profit_check(demand: str, lead: str, deals: Sequence[Deal]) -> Check:

@@ -39,7 +39,7 @@ class TritonPythonModel:
         for part in columns[0]:
             rows = slice(start, start := start + len(part))
             tensors = [
-                triton.Tensor.from_dlpack(name, dlpack.to_dlpack(torch.from_numpy(values[rows])))
+                triton.Tensor.from_dlpack(name, dlpack.to_dlpack(torch.from_numpy(values[rows])))  # type: ignore[attr-defined]
                 for name, values in zip(self.outputs, outputs, strict=True)
             ]
             responses.append(triton.InferenceResponse(tensors))

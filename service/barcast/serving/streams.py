@@ -18,7 +18,7 @@ MAX_UNANSWERED = 256
 """With this many replies unsent, the stream reads no more, which slows the client and refuses nothing."""
 
 _GATHER_SECONDS = 0.003
-"""gRPC hands over one message a turn of the loop, so a client's backlog would never share a batch by itself."""
+"""gRPC hands over one message a turn of the loop, so a backlog would never share a batch by itself."""
 
 _Key = tuple[Any, Any, Any]
 
@@ -35,7 +35,7 @@ class Stream:
         self._ended = False
 
     async def send(self, message: Message) -> None:
-        """A client that waits for each reply is not delayed. One that sends ahead has its messages gathered."""
+        """A client that waits for each reply is not delayed. One that sends ahead has its backlog batched."""
         await self._room.acquire()
         self._unsent += 1
         self._gathered.append(message)
