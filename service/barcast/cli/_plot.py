@@ -48,5 +48,5 @@ def draw_forecast(answer: Answer, bars: Bars, path: Path) -> None:
     axes.set_xlabel(f"bars from {iso(answer['bar_time'])}")
     axes.spines[["top", "right"]].set_visible(False)
     if forecast:
-        axes.legend(loc="best", frameon=False, fontsize="small")
+        figure.legend(loc="outside right center", frameon=False, fontsize="small")
     figure.savefig(path, format="png")
