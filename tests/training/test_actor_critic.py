@@ -10,7 +10,7 @@ QUICK = {"epochs": 1}
     [("samformer", "autocorrelation"), ("st_expert", "hour"), ("ste_flownet", "regimes")],
 )
 def test_a_planted_signal_ends_in_profit_and_shown(family, signal):
-    result = run_case(family, signal, 1, 3000, 0.8, QUICK)
+    result = run_case(family, signal, 1, 4500, 0.8, QUICK)
     assert result["edge"] == "shown"
     assert result["return"] > 0
 
