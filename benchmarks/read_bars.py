@@ -1,4 +1,4 @@
-"""Time the bar-file reader on generated M1 bars: python benchmarks/read_bars.py [--bars N]"""
+"""Time the bar-file reader on generated M1 bars: python -m benchmarks.read_bars [--bars N]"""
 
 import tempfile
 import time
