@@ -12,12 +12,14 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 import numpy as np
 import psutil
 
+from barcast.client import Client
 from barcast.market.bars import FIELDS, Bars
 from barcast.market.clocks import MT5, convert
 from barcast.market.synthetic import generate_bars
@@ -88,18 +90,18 @@ def timed(send, receive, messages, seconds, ahead):
     for message in messages:
         pending.append(send(message))
         if len(pending) >= ahead:
-            assert receive(pending.pop(0)).id
+            assert receive(pending.pop(0))
             marks.append(time.perf_counter())
             if marks[-1] - start > seconds:
                 break
-    assert all(receive(call).id for call in pending)
+    assert all(receive(call) for call in pending)
     return 1e6 * np.median(np.diff(marks)), (len(marks) + len(pending)) / (time.perf_counter() - start)
 
 
 def by_unary(gateway, messages, seconds):
     call, repeated = gateway.stub.Forecast, messages * 20
-    alone = timed(call, lambda reply: reply, repeated, seconds, 1)
-    return alone[0], timed(call.future, lambda future: future.result(), repeated, seconds, 64)[1]
+    alone = timed(call, lambda reply: reply.id, repeated, seconds, 1)
+    return alone[0], timed(call.future, lambda future: future.result().id, repeated, seconds, 64)[1]
 
 
 def by_stream(gateway, requests, seconds):
@@ -111,8 +113,18 @@ def by_stream(gateway, requests, seconds):
     results = []
     for ahead in (1, 64):
         with gateway.stream() as stream:
-            results.append(timed(stream.outbox.put, lambda _: next(stream.call), messages, seconds, ahead))
+            results.append(timed(stream.outbox.put, lambda _: next(stream.call).id, messages, seconds, ahead))
     return results[0][0], results[1][1]
+
+
+def by_client(url, requests, seconds, *, streaming=False):
+    """barcast.client with one call after another, from NumPy arrays."""
+    calls = [fields | {"bars": np.array(fields["bars"])} for fields in requests]
+    with Client(url) as client, client.stream() if streaming else nullcontext(client) as caller:
+        latency, _ = timed(
+            lambda fields: caller.forecast(**fields), lambda answer: answer["id"], calls, seconds, 1
+        )
+    return latency, None
 
 
 def interfaces(gateway, models, data, seconds):
@@ -131,6 +143,10 @@ def interfaces(gateway, models, data, seconds):
     yield "gRPC unary", by_unary(gateway, [as_protobuf(r) for r in requests[:500]], seconds)
     yield "gRPC unary, packed_bars", by_unary(gateway, packed, seconds)
     yield "gRPC stream", by_stream(gateway, requests, seconds)
+    rpc = f"grpc://127.0.0.1:{gateway.grpc_port}"
+    yield "Python client, REST", by_client(gateway.url, requests, seconds)
+    yield "Python client, gRPC", by_client(rpc, requests, seconds)
+    yield "Python client, stream", by_client(rpc, requests, seconds, streaming=True)
     for name in sorted(models.keys() - {"samformer"}):
         yield f"REST, {name}", by_rest(gateway, requests_for(models[name], data), seconds)
 
@@ -155,7 +171,7 @@ def main(data, seconds, rounds):
             show_table(
                 ("Interface", "1 client, median µs a call", "Under load, forecasts a second"),
                 [
-                    (name, f"{us:,.0f}", f"{rate:,.0f}")
+                    (name, f"{us:,.0f}", f"{rate:,.0f}" if rate else "")
                     for name, (us, rate) in interfaces(ours, models, data, seconds)
                 ],
             )
