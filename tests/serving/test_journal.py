@@ -47,7 +47,7 @@ class Scribe:
         return self._pending.add(self._version, job, answer, 0, live=False)
 
     def write(self, now=0):
-        self.writer.write(self._pending.take(), now)
+        self.writer.write(self._pending.take(), now, now)
 
 
 def test_shared_bars_and_retries_are_stored_once(toys, tmp_path):
@@ -224,3 +224,40 @@ def test_a_folder_that_cannot_be_made_or_a_file_moved_away_needs_no_restart(toys
     decision = read_decision(folder / FILE, asyncio.run(run())["id"])
     assert decision.window.rows() == REQUESTS[2]["bars"]
     assert abs(decision.decided_at - time.time()) < 600
+
+
+def test_every_worker_follows_when_the_file_is_moved_away(toys, tmp_path):
+    folder = tmp_path / "data"
+
+    async def record(worker, fields):
+        written, answer = worker.metric(WRITTEN), await worker.ask(fields)
+        await worker.until(lambda: worker.metric(WRITTEN) > written)
+        return answer["id"]
+
+    async def run():
+        async with core(toys, folder) as first, core(toys, folder) as second:
+            await record(first, REQUESTS[0])
+            await record(second, REQUESTS[1])
+            folder.rename(tmp_path / "archive")
+            return [await record(first, REQUESTS[2]), await record(second, REQUESTS[3])]
+
+    for name, fields in zip(asyncio.run(run()), REQUESTS[2:4], strict=True):
+        assert read_decision(folder / FILE, name).window.rows() == fields["bars"]
+    assert query(tmp_path / "archive", "SELECT count(*) FROM decisions") == [(2,)]
+
+
+def test_a_clock_that_jumps_ahead_deletes_nothing(toys, tmp_path, monkeypatch):
+    next_year = time.time() + 365 * DAY
+
+    async def run():
+        async with core(toys, tmp_path) as worker:
+            await worker.ask(REQUESTS[0])
+            await worker.until(lambda: worker.metric(WRITTEN))
+            monkeypatch.setattr(time, "time", lambda: next_year)
+            await worker.ask(REQUESTS[1])
+
+    asyncio.run(run())
+    assert query(tmp_path, "SELECT count(*) FROM decisions") == [(2,)]
+    monkeypatch.setattr(time, "time", lambda: next_year + 2 * DAY)
+    serve(toys, tmp_path, REQUESTS[2:3])
+    assert query(tmp_path, "SELECT count(*) FROM decisions") == [(1,)]

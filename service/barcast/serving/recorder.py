@@ -38,6 +38,7 @@ class Recorder:
         """The version in each role, as the catalogue last gave it."""
         self._thread = ThreadPoolExecutor(1, "journal")
         self._writer: Writer | None = None
+        self._clock_offset = time.time() - time.monotonic()
         self._tidied_at = -math.inf
         self._logged_at: dict[tuple[Loss, bool], float] = {}
         self._closing = asyncio.Event()
@@ -83,10 +84,10 @@ class Recorder:
         if unwritten or waiting or time.monotonic() - self._tidied_at > _TIDY_SECONDS:
             self._tidied_at = time.monotonic()
             try:
-                if not path.exists():
+                if self._writer and self._writer.moved:
                     self._let_go()
                 self._writer = self._writer or Writer(self._retention)
-                self._writer.write(load, time.time())
+                self._writer.write(load, time.time(), self._clock_offset + time.monotonic())
                 self._metrics.written.inc(unwritten)
                 unwritten = 0
                 if waiting:

@@ -1,5 +1,6 @@
 """Add decisions to the file, and keep it within its size and age."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,13 +25,20 @@ class Writer:
     def __init__(self, retention: Retention) -> None:
         self._retention = retention
         self.database = open_to_write(retention.path)
+        self._file = retention.path.stat()
         self._identity = object()
 
-    def write(self, load: Load, now: float) -> None:
-        """An empty load only deletes what is due."""
+    @property
+    def moved(self) -> bool:
+        """Whether the file has left its path, where another worker may already have made a new one."""
+        path = self._retention.path
+        return not (path.exists() and os.path.samestat(path.stat(), self._file))
+
+    def write(self, load: Load, now: float, steady_now: float) -> None:
+        """An empty load only deletes what is due, by both the wall clock and one that cannot jump."""
         database = self.database
         with transaction(database):
-            self._make_room(load.size, now)
+            self._make_room(load.size, min(now, steady_now))
             if not load.values:
                 return
             part = self._current_part(now)
