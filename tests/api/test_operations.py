@@ -4,6 +4,7 @@ import json
 import logging
 import signal
 import ssl
+import sys
 
 import grpc
 import httpx
@@ -168,6 +169,16 @@ def test_workers_share_the_journal_score_each_forecast_once_and_a_crash_leaves_i
         (30,)
     ]
     assert {audit(repo, tmp_path, answer)["recomputed"] for answer in answers[::20]} == {"identical"}
+
+
+def test_workers_write_everything_at_a_stop_where_terminate_kills_as_on_windows(repo, tmp_path):
+    script = "import multiprocessing as m, barcast.cli as c; p = m.process.BaseProcess; p.terminate = p.kill"
+    program = (sys.executable, "-c", f"{script}; c.main()")
+    with Gateway("--repo", repo, "--data-dir", tmp_path, "--workers", 2, program=program) as gateway:
+        answered = {gateway.by_rest(request(seed, model="toy"))["id"] for seed in range(5)}
+        gateway.process.send_signal(signal.SIGINT)
+        assert gateway.process.wait(60) == 0
+    assert {name for (name,) in query(tmp_path, "SELECT id FROM decisions")} == answered
 
 
 @pytest.mark.usefixtures("tritonserver")

@@ -9,6 +9,7 @@ import socket
 import sys
 import tempfile
 import threading
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from prometheus_client.multiprocess import mark_process_dead
@@ -41,9 +42,13 @@ def serve(settings: Settings) -> None:
 
 
 def _supervise(settings: Settings, listener: socket.socket) -> None:
+    # Spawned, because neither gRPC nor ONNX Runtime survives a fork.
+    context = multiprocessing.get_context("spawn")
+    # Workers stop when this end closes. terminate() would kill them on Windows, with decisions unwritten.
+    lifeline, own_end = context.Pipe(duplex=False)
+
     def start(index: int) -> BaseProcess:
-        # Spawned, because neither gRPC nor ONNX Runtime survives a fork.
-        worker = multiprocessing.get_context("spawn").Process(target=_work, args=(settings, listener, index))
+        worker = context.Process(target=_work, args=(settings, listener, index, lifeline))
         worker.start()
         return worker
 
@@ -63,15 +68,14 @@ def _supervise(settings: Settings, listener: socket.socket) -> None:
                     workers[index] = start(index)
     finally:
         listener.close()
-        for worker in workers:
-            worker.terminate()
+        own_end.close()
         for worker in workers:
             worker.join()
 
 
-def _work(settings: Settings, listener: socket.socket, index: int) -> None:
+def _work(settings: Settings, listener: socket.socket, index: int, lifeline: Connection) -> None:
     start_logging()
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    threading.Thread(target=_stop_when_closed, args=(lifeline,), daemon=True).start()
     try:
         # Only Linux spreads connections over the sockets that share a port.
         run_gateway(settings, listener, with_grpc=index == 0 or sys.platform == "linux")
@@ -80,7 +84,6 @@ def _work(settings: Settings, listener: socket.socket, index: int) -> None:
         sys.exit(_CANNOT_START)
 
 
-def _stop_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+def _stop_when_closed(lifeline: Connection) -> None:
+    wait([lifeline])
+    signal.raise_signal(signal.SIGTERM)
