@@ -10,6 +10,8 @@ import pytest
 
 from barcast.errors import BarcastError
 from barcast.market.bars import Bars
+from barcast.market.features import BAR_FEATURES
+from barcast.market.inputs import InputSpec
 from barcast.market.synthetic import generate_bars
 from barcast.repository.manifest import MANIFEST_FILE, ONNX_FILE
 from barcast.repository.publishing import write_pointer
@@ -19,6 +21,7 @@ from barcast.serving import catalogue
 from barcast.serving.lane import Lane
 from barcast.serving.promotion import end_shadow, promote, roll_back, start_shadow
 from tests.support.answers import assert_same_answer
+from tests.support.models import Toy, publish_network
 from tests.support.operating import core, moving_on, serve
 
 REQUESTS = moving_on(generate_bars(323))
@@ -103,6 +106,18 @@ def test_a_broken_shadow_is_reported_and_changes_nothing(repo, tmp_path):
     (answer,), worker = serve(repo, tmp_path, REQUESTS[:1])
     assert answer["version"] == 1
     assert [worker.metric("barcast_model_fault", role=role) for role in ("serving", "shadow")] == [0, 1]
+
+
+def test_a_shadow_that_could_answer_no_live_window_is_refused(repo):
+    for number, timeframe, features in ((4, "M15", BAR_FEATURES), (5, "H1", BAR_FEATURES[:1] * 9)):
+        reads = InputSpec(timeframe=timeframe, window=120, features=features, normalisation="atr")
+        assert publish_network(repo, "toy", Toy(), reads=reads).number == number
+    with pytest.raises(BarcastError, match=r"needs 320 M15 bars.*get the 320 H1 bars"):
+        start_shadow(repo, "toy", 4)
+    start_shadow(repo, "toy", 5)
+    promote(repo, "toy", 5)
+    with pytest.raises(BarcastError, match="needs 320 H1 bars"):
+        start_shadow(repo, "toy", 1)
 
 
 def test_a_shadow_outlasts_other_promotions_and_ends_with_its_own(repo):

@@ -29,6 +29,13 @@ def start_shadow(repo: Path, name: str, number: int | None) -> ModelVersion:
     pointer, version = read_pointer(folder), open_version(folder, number or version_numbers(folder)[-1])
     if version.number == pointer.version:
         raise BarcastError(f"{version} is in service. Name another version to run in shadow.")
+    needs, gets = version.manifest.reads, open_version(folder, pointer.version).manifest.reads
+    if needs.timeframe != gets.timeframe or needs.bars_needed > gets.bars_needed:
+        raise BarcastError(
+            f"{version} needs {needs.bars_needed} {needs.timeframe} bars, and in shadow it would get the "
+            f"{gets.bars_needed} {gets.timeframe} bars of version {pointer.version}. "
+            "Publish it under another --name, and send it requests of its own."
+        )
     LocalModel(version)
     write_pointer(folder, pointer.model_copy(update={"shadow": version.number}))
     return version
