@@ -56,7 +56,7 @@ class Access:
         self._accept(read_keys(key_file) if key_file else [])
 
     def reread(self) -> None:
-        """A file that is missing, empty or half written leaves the keys as they were."""
+        """A file that is missing, empty or holds a bad key leaves the keys as they were."""
         if self._file is None:
             return
         try:
