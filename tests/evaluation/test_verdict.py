@@ -113,7 +113,9 @@ def test_buying_gbpusd_at_one_is_unproven(market_data):
         for bars, costs in ((history, Costs()), (history_of(history.bars), FREE))
     )
     assert charged.edge == free.edge == "unproven"
-    assert passed(free) == [True, True, False, True], "only the rollover check stops it when costs are set too low"
+    assert passed(free) == [True, True, False, True], (
+        "only the rollover check stops it when costs are set too low"
+    )
 
 
 def test_the_bootstrap_matches_theory_and_widens_for_dependent_values():
