@@ -29,8 +29,9 @@ down:
 	@random() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }; umask 077; \
 		[ -e $@ ] || printf 'BARCAST_API_KEY=%s\nGRAFANA_PASSWORD=%s\n' "$$(random)" "$$(random)" > $@
 
+# Two files at a time, with one thread each.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
