@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from barcast.market.bars import DAY
 from barcast.networks.base import Network
+from barcast.networks.embeddings import waves
 from barcast.networks.heads import ACTIONS, CUES, BandHead, Cues, PolicyHead, zeroed
 
 ACCOUNT = 7
@@ -54,9 +55,7 @@ class Trader(Network):
         self.register_buffer("phases", torch.tensor(_PHASES), persistent=False)
 
     def account(self, position: Tensor, times: Tensor) -> Tensor:
-        # Reduced as integers first: float32 resolves a Unix time only to 128 seconds.
-        turns = (times[:, -1:] % self.periods).to(position.dtype) / self.periods.to(position.dtype)
-        return torch.cat((position, torch.sin(2 * math.pi * turns + self.phases)), 1)
+        return torch.cat((position, waves(times[:, -1], self.periods, self.phases)), 1)
 
     def act(self, cues: Tensor, account: Tensor, latent: Tensor) -> Tensor:
         return self.policy(self.reflex(cues) + self.actor_gain * self.actor(account, latent))
