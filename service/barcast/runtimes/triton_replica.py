@@ -1,6 +1,7 @@
 """One Triton server, over gRPC. The gateway always names the version, and never loads or unloads one."""
 
 import asyncio
+import logging
 from typing import Any
 
 import grpc
@@ -13,6 +14,8 @@ from barcast.repository.manifest import Tensor
 from barcast.repository.versions import BrokenModel, ModelVersion
 from barcast.runtimes.interface import Check, Tensors
 
+log = logging.getLogger(__name__)
+
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     # By default a channel waits up to two minutes between attempts to reconnect.
@@ -24,6 +27,9 @@ _CHANNEL_OPTIONS = [
 ]
 _DATATYPES = {"int64": {"INT64"}, "float32": {"FP32"}, "float64": {"FP64", "FP32"}}
 """What Triton may hold for each of a manifest's types. TensorRT has no float64."""
+INFER_METHOD = "/inference.GRPCInferenceService/ModelStreamInfer"
+"""Called as a stream of one message, which costs no more than a unary call. Cancelling the unary ModelInfer,
+as a deadline or a killed gateway does, now and then crashes Triton 2.51."""
 
 
 class Replica:
@@ -32,6 +38,11 @@ class Replica:
         self.disconnections = 0
         self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+        self.infer = self._channel.unary_unary(
+            INFER_METHOD,
+            service_pb2.ModelInferRequest.SerializeToString,
+            service_pb2.ModelStreamInferResponse.FromString,
+        )
         self._watch = asyncio.create_task(self._count_disconnections())
 
     async def open(self, version: ModelVersion, check: Check) -> "HostedModel":
@@ -87,22 +98,33 @@ class HostedModel:
         for described, dtype, values in zip(request.inputs, self._input_types, inputs, strict=True):
             described.shape[0] = len(values)
             request.raw_input_contents.append(values.astype(dtype, copy=False).tobytes())
-        call = self._replica.stub.ModelInfer(request, timeout=self._replica.timeout_seconds)
-        self.calls += 1
-        try:
-            response = await call
-        except grpc.aio.AioRpcError as error:
-            refusal = _refusal(error, self._version)
-            if refusal.code != Code.OVERLOADED:
-                self._connection = None
-            raise refusal from None
-        finally:
-            self.calls -= 1
-            call.cancel()
+        response = await self._infer(request)
         raw = dict(
             zip((output.name for output in response.outputs), response.raw_output_contents, strict=True)
         )
         return [np.frombuffer(raw[name], dtype).reshape(shape) for name, dtype, shape in self._outputs]
+
+    async def _infer(self, request: Any) -> Any:
+        call = self._replica.infer(request, timeout=self._replica.timeout_seconds)
+        self.calls += 1
+        try:
+            reply = await call
+        except grpc.aio.AioRpcError as error:
+            self._connection = None
+            raise _refusal(error, self._version) from None
+        finally:
+            self.calls -= 1
+            call.cancel()
+        # A stream gives a failure as text alone. It can hold Triton's paths, so no caller is shown it.
+        if "maximum queue size" in reply.error_message:
+            raise Refusal(Code.OVERLOADED, "Triton's queue is full. Retry shortly.")
+        if reply.error_message:
+            self._connection = None
+            log.warning("Triton failed to run %s: %s", self._version, reply.error_message)
+            raise Refusal(
+                Code.UNAVAILABLE, f"Triton failed to run {self._version}. The gateway's log says why."
+            )
+        return reply.infer_response
 
 
 def _matching(version: ModelVersion, wanted: tuple[Tensor, ...], hosted: Any) -> list[Any]:
@@ -125,7 +147,4 @@ def _refusal(error: grpc.aio.AioRpcError, version: ModelVersion) -> Refusal:
         return Refusal(Code.DEADLINE, "Triton did not answer in time. Retrying is harmless.")
     if error.code() == grpc.StatusCode.NOT_FOUND:
         return Refusal(Code.UNAVAILABLE, f"Triton does not host {version}. Run `barcast export` for it.")
-    # A full queue and a dead server share the status UNAVAILABLE, and differ only in their text.
-    if "maximum queue size" in (error.details() or ""):
-        return Refusal(Code.OVERLOADED, "Triton's queue is full. Retry shortly.")
     return Refusal(Code.UNAVAILABLE, f"Triton cannot run {version} now ({error.code().name}). Retry shortly.")
