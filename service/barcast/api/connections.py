@@ -7,17 +7,16 @@ import asyncio
 import math
 import sys
 from collections.abc import Callable
-from http import HTTPStatus
 from time import monotonic
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from barcast.api.flood import Flood
-from barcast.api.responses import Response, response_to
+from barcast.api.http_writer import Writer, in_full
+from barcast.api.responses import response_to
 from barcast.errors import Code, Refusal
-from barcast.wire.replies import Failure, failure
-from barcast.wire.requests import MAX_BODY_BYTES, body_too_large, too_slow
+from barcast.wire.replies import Failure
+from barcast.wire.requests import too_slow
 
 MAX_HEAD_BYTES = 64 * 2**10
 MAX_PIPELINED = 256
@@ -33,7 +32,6 @@ _SPARE_FILES = 256
 """For models, the journal and Triton, beside each port's connections."""
 _IDLE_SECONDS = 60
 """Near the limit, a connection unused for this long gives up its place."""
-_FLOODED = Refusal(Code.OVERLOADED, "Requests come faster than the gateway can read. Retry shortly.")
 
 
 def allow_open_files(connections: int) -> None:
@@ -47,53 +45,20 @@ def allow_open_files(connections: int) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
-class _Transport:
-    """What uvicorn writes to and closes."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._head = transport, b""
-        self.is_closing = transport.is_closing
-        self.mid_body = self.close_wanted = False
-
-    def write(self, data: bytes) -> None:
-        """Holds an answer's head for its body. uvicorn would send each alone, and wake the caller twice."""
-        if data.startswith((b"HTTP/1.1 200 ", b"HTTP/1.1 429 ")) and not self._head:
-            self._head = data
-        else:
-            head, self._head = self._head, b""
-            if not self.is_closing():
-                self._transport.write(head + data)
-
-    def flush(self) -> None:
-        if self._head:
-            self.write(b"")
-
-    def close(self) -> None:
-        """Not in mid-body: closing on unread bytes resets the connection, and loses an early refusal."""
-        self.flush()
-        self.close_wanted = True
-        if not self.mid_body:
-            self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-
 class Connection(HttpToolsProtocol):
+    """The `_take` methods hand the application each part of a request that is within the limits."""
+
     def __init__(
         self,
         *,
         most: int,
         send_seconds: float,
-        flood: Flood,
         refuse: Callable[[Refusal], Failure],
         **uvicorn: Any,
     ) -> None:
         super().__init__(**uvicorn)
         self._most, self._send_seconds, self._count_refusal = most, send_seconds, refuse
-        self._flood = flood
-        self._spare = self._skipping = False
-        self._skipped_bytes = 0
+        self._spare = False
         self._reprieve = False
         """Whether the connection is to be kept after all, if the body that is awaited comes."""
         self._unanswered = 0
@@ -108,7 +73,7 @@ class Connection(HttpToolsProtocol):
         self._idle_since = monotonic()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._writer = _Transport(transport)
+        self._writer = Writer(transport)
         super().connection_made(cast(asyncio.Transport, self._writer))
         self._spare = len(self.connections) > self._most
         if len(self.connections) > self._most + SPARE_CONNECTIONS:
@@ -137,9 +102,9 @@ class Connection(HttpToolsProtocol):
             self._refuse(refusal)
             raise refusal  # the only way to stop the parser
         self._framing_bytes = 0
-        if self._can_skip() and not self._flood.admits():
-            self._skipping, self._skipped_bytes = True, 0
-            return
+        self._take_head()
+
+    def _take_head(self) -> None:
         super().on_headers_complete()
         self._unanswered += 1
         self._writer.mid_body = True
@@ -147,14 +112,6 @@ class Connection(HttpToolsProtocol):
             # A caller refused before "100 Continue" sends no body, and its next request would be read as one.
             self._reprieve = self.cycle.keep_alive and not self._spare
             self.cycle.keep_alive = False
-
-    def _can_skip(self) -> bool:
-        """Whether this is a forecast that can be refused without the application, at a third of the cost."""
-        return (
-            self.url.startswith(b"/forecast")
-            and self.parser.get_method() == b"POST"
-            and not (self._unanswered or self.expect_100_continue or self.flow.write_paused)
-        )
 
     def _fault_of_head(self) -> Refusal | None:
         if self._spare and not self.url.startswith(_PROBES):
@@ -174,36 +131,21 @@ class Connection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0
-        if not self._skipping:
-            super().on_body(body)
-            return
-        self._skipped_bytes += len(body)
-        if self._skipped_bytes > MAX_BODY_BYTES:
-            self._refuse(body_too_large())
+        self._take_body(body)
+
+    def _take_body(self, body: bytes) -> None:
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._sending_since, self._framing_bytes, self._writer.mid_body = math.inf, 0, False
-        if self._skipping:
-            self._refuse_unread()
-            return
+        self._take_end()
+
+    def _take_end(self) -> None:
         if self._reprieve:
             self._reprieve, self.cycle.keep_alive = False, not self.cycle.response_started
         super().on_message_complete()
         if self._writer.close_wanted:
             self._writer.close()
-
-    def _refuse_unread(self) -> None:
-        self._skipping, self._idle_since = False, monotonic()
-        if self._last_words is not None:
-            return
-        if self.parser.get_http_version() == "1.0" or not self.parser.should_keep_alive():
-            self._refuse(_FLOODED)
-            self._writer.close()
-        else:
-            self._count_refusal(_FLOODED)
-            self._writer.write(_UNREAD)
-            self._writer.flush()
-            super().on_response_complete()
 
     def on_response_complete(self) -> None:
         self._writer.flush()
@@ -242,9 +184,6 @@ class Connection(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         """uvicorn would wait out its grace for a body that has stalled, and then answer 500."""
-        if self._skipping:
-            self._refuse(_FLOODED)
-            return
         self._reprieve = False
         super().shutdown()
         if self._writer.mid_body:
@@ -270,7 +209,7 @@ class Connection(HttpToolsProtocol):
         if self._writer.mid_body and self.cycle.response_started:
             self._last_words = b""
         else:
-            self._last_words = _in_full(response_to(self._count_refusal(refusal)), b"connection: close")
+            self._last_words = in_full(response_to(self._count_refusal(refusal)), b"connection: close")
             if self._writer.mid_body:
                 self._withdraw()
         if not self._unanswered:
@@ -297,12 +236,3 @@ class Connection(HttpToolsProtocol):
 
 def _long_head() -> Refusal:
     return Refusal(Code.TOO_LARGE, f"The headers are over {MAX_HEAD_BYTES // 2**10} KiB.")
-
-
-def _in_full(response: Response, *more: bytes) -> bytes:
-    status = f"HTTP/1.1 {response.status} {HTTPStatus(response.status).phrase}".encode()
-    lines = [status, *(b"%b: %b" % header for header in response.headers), *more]
-    return b"\r\n".join((*lines, b"", response.body))
-
-
-_UNREAD = _in_full(response_to(failure(_FLOODED)))

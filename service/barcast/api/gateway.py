@@ -21,6 +21,7 @@ from barcast.api.flood import Flood
 from barcast.api.rest import RestApi
 from barcast.api.rpc_server import RpcApi
 from barcast.api.settings import Settings
+from barcast.api.shedding import SheddingConnection
 from barcast.errors import BarcastError
 from barcast.market.bars import DAY
 from barcast.repository.store import Store
@@ -104,7 +105,7 @@ async def _serve(settings: Settings, listener: socket.socket, with_grpc: bool) -
     allow_open_files(settings.max_connections)
     flood = Flood()
     connect = partial(
-        Connection,
+        SheddingConnection,
         most=settings.max_connections,
         send_seconds=settings.send_timeout_ms / 1000,
         flood=flood,
