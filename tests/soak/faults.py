@@ -45,10 +45,15 @@ class Faults:
         """Calls made when the fault excuses no more must be answered."""
         wait_until(lambda: not self._checker.outages.touch(time.monotonic()))
         enough = self._checker.followed.total() + _ANSWERS_TO_RECOVER
+        triton, gateway = self._rig.triton, self._rig.on_triton
+
+        def recovered():
+            assert triton.process.poll() is None
+            return self._checker.followed.total() > enough or self._stopping.is_set()
+
         try:
-            wait_until(lambda: self._checker.followed.total() > enough or self._stopping.is_set())
+            wait_until(recovered)
         except AssertionError:
-            triton, gateway = self._rig.triton, self._rig.on_triton
             raise AssertionError(
                 f"No recovery after {self.injected}. Triton's exit status is {triton.process.poll()}.\n"
                 f"{triton.log()[-3000:]}\n{gateway.log()[-3000:]}"
@@ -69,6 +74,7 @@ class Faults:
 
     def _kill_triton(self, meanwhile=lambda: None):
         self.injected["Triton killed and restarted"] += 1
+        assert self._rig.triton.process.poll() is None, "Triton ended by itself."
         with self._checker.outages.during():
             self._rig.triton.kill()
             meanwhile()
