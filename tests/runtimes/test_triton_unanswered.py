@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -108,10 +108,9 @@ def test_triton_outlives_calls_given_up_while_it_was_stalled(served):
     async def give_up_some_calls():
         async with opened(triton, version) as (_, hosted):
             triton.process.send_signal(signal.SIGSTOP)
-            calls = asyncio.gather(*(hosted.run(inputs) for _ in range(6)), return_exceptions=True)
-            await asyncio.sleep(0.002)
-            calls.cancel()
-            await asyncio.wait([calls])
+            calls = asyncio.gather(*(hosted.run(inputs) for _ in range(6)))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(calls, 0.002)
         triton.process.send_signal(signal.SIGCONT)
 
     async def run():
