@@ -17,6 +17,14 @@ def test_of_two_writers_at_once_one_is_told_and_the_others_folder_is_whole(tmp_p
     assert [path.read_bytes() for path in tmp_path.glob("*/*")] == [b"second", b"second"]
 
 
+def test_every_file_and_name_reaches_the_disk_before_the_rename_and_the_rename_after(tmp_path, monkeypatch):
+    model, synced = tmp_path / "model", set()
+    monkeypatch.setattr(os, "fsync", lambda opened: synced.add((os.fstat(opened).st_ino, model.exists())))
+    write_folder(model, {"1/a": b"", "b": b""})
+    before = {(path.stat().st_ino, False) for path in (model, *model.rglob("*"))}
+    assert synced == before | {(tmp_path.stat().st_ino, True)}
+
+
 def test_a_pipe_or_a_device_is_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(BarcastError, match="not an ordinary file"):

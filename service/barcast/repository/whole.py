@@ -25,10 +25,13 @@ def write_whole(path: Path, content: bytes) -> None:
 def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
     """A new folder. A file's name may begin with one subfolder, as in `1/model.onnx`."""
     with _in_hiding(path) as partial:
-        for folder in sorted({partial, *((partial / name).parent for name in files)}):
+        folders = sorted({partial, *((partial / name).parent for name in files)})
+        for folder in folders:
             folder.mkdir()
         for name, content in files.items():
             _write(partial / name, content)
+        for folder in folders:
+            _sync_names(folder)
 
 
 @contextmanager
@@ -44,6 +47,7 @@ def _in_hiding(path: Path) -> Iterator[Path]:
     try:
         yield partial
         _rename(partial, path)
+        _sync_names(path.parent)
     except FileNotFoundError:
         raise BarcastError(f"Another command is writing {path} too. Run this again after it.") from None
     finally:
@@ -55,6 +59,16 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _sync_names(folder: Path) -> None:
+    """Or a power cut could undo a finished rollback. Windows and some network drives refuse to do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _rename(partial: Path, path: Path) -> None:
