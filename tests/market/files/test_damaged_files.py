@@ -69,6 +69,14 @@ def test_a_damaged_row_of_bars_changes_no_other(folder, dialect, row, edits):
         np.testing.assert_array_equal(bars.data[:, np.isin(bars.time, others[0])], others)
 
 
+@pytest.mark.parametrize("dialect", ["mt4", "packed minutes"])
+def test_a_stray_number_among_the_times_of_day_changes_no_other(folder, dialect):
+    lines = bar_lines(BARS, *DIALECTS[dialect])
+    lines[30] = "x,07682,1.07564,1.07649,2820"
+    bars = read_bars(write_lines(folder, lines)).bars
+    np.testing.assert_array_equal(bars.data, np.delete(BARS.data, 30, axis=1))
+
+
 def reads_or_is_refused(folder, content):
     path = folder / "any.csv"
     path.write_bytes(content)

@@ -21,6 +21,7 @@ DIALECTS = {
     "mt4": (None, "{t:%Y.%m.%d,%H:%M}," + PRICES + ",{v}"),
     "symbol first": (None, "EURUSD," + ROW),
     "histdata": (None, "{t:%Y%m%d %H%M%S};{o};{h};{l};{c};{v}"),
+    "packed minutes": (None, "{t:%Y%m%d,%H%M}," + PRICES + ",{v}"),
     "packed fields": (None, "{t:%Y%m%d,%H%M%S}," + PRICES + ",{v}"),
     "packed stamp": (HEADER, "{t:%Y%m%d%H%M}," + PRICES + ",{v}"),
     "finam": (

@@ -61,13 +61,17 @@ def read_times(cells: pl.DataFrame, day_first: bool | None) -> Times:
     times = _counted(stamps) or _written(stamps, cells["line"], day_first)
     if "date" not in cells:
         return times
-    hours = cells["time"]
-    if hours.head(100).str.contains(r"^\d+$").any():
-        # A spreadsheet drops the leading zeros of 000100. The longest shows whether there are seconds.
-        longest = hours.filter(hours.str.contains(r"^\d+$")).str.len_bytes().to_numpy().max()
-        hours = hours.str.zfill(int(longest + longest % 2))
-    of_day, offset = _each_distinct(hours, _time_of_day, _offset)
+    of_day, offset = _each_distinct(_with_leading_zeros(cells["time"]), _time_of_day, _offset)
     return Times(np.floor(times.wall / DAY) * DAY + of_day, offset)
+
+
+def _with_leading_zeros(hours: pl.Series) -> pl.Series:
+    """A spreadsheet drops those of 000100. The long cells, but for a stray few, show if there are seconds."""
+    if not hours.head(100).str.contains(r"^\d+$").any():
+        return hours
+    is_number = hours.str.contains(r"^\d+$")
+    width = int(hours.filter(is_number).str.len_bytes().quantile(0.9, "higher") or 0)
+    return hours.str.zfill(width + width % 2).zip_with(is_number, hours)
 
 
 def _counted(stamps: pl.Series) -> Times | None:
