@@ -27,7 +27,7 @@ _CHANNEL_OPTIONS = [
 ]
 _DATATYPES = {"int64": {"INT64"}, "float32": {"FP32"}, "float64": {"FP64", "FP32"}}
 """What Triton may hold for each of a manifest's types. TensorRT has no float64."""
-INFER_METHOD = "/inference.GRPCInferenceService/ModelStreamInfer"
+_INFER_METHOD = "/inference.GRPCInferenceService/ModelStreamInfer"
 """Called as a stream of one message, which costs no more than a unary call. Cancelling the unary ModelInfer,
 as a deadline or a killed gateway does, now and then crashes Triton 2.51."""
 
@@ -39,7 +39,7 @@ class Replica:
         self._channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
         self.stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
         self.infer = self._channel.unary_unary(
-            INFER_METHOD,
+            _INFER_METHOD,
             service_pb2.ModelInferRequest.SerializeToString,
             service_pb2.ModelStreamInferResponse.FromString,
         )
