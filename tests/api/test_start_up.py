@@ -31,6 +31,11 @@ def test_a_misspelt_variable_stops_the_start():
     assert "BARCAST_API_KEY" in fail_to_start(BARCAST_APIKEY="secret")
 
 
+@pytest.mark.parametrize("option", ["--deadline-ms", "--send-timeout-ms", "--max-connections"])
+def test_a_limit_too_large_for_grpc_stops_the_start(option):
+    assert f"Invalid value for '{option}'" in fail_to_start(f"{option}=9999999999999")
+
+
 @pytest.mark.parametrize("workers", ["1", "2"])
 def test_a_taken_port_stops_the_start(embedded, workers):
     assert "--http-port" in fail_to_start(f"--http-port={embedded.http_port}", f"--workers={workers}")

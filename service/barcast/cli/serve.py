@@ -8,6 +8,8 @@ import click
 from barcast.cli._options import alias_option, folder_options, setting
 
 _PORT = click.IntRange(0, 65535)
+_MILLISECONDS = click.IntRange(1, 86_400_000)
+"""A day at most, since gRPC's settings are 32-bit."""
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -25,7 +27,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @setting("--workers", type=click.IntRange(1), default=1, help="Processes, a core each. Not on Windows.")
 @setting(
     "--deadline-ms",
-    type=click.IntRange(1),
+    type=_MILLISECONDS,
     default=3000,
     help="A request not answered by then gets 504. Keep it below the EA's timeout.",
 )
@@ -37,13 +39,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @setting(
     "--max-connections",
-    type=click.IntRange(1),
+    type=click.IntRange(1, 1_000_000),
     default=4096,
     help="On each port of one worker, and as many gRPC calls and streams. More are refused.",
 )
 @setting(
     "--send-timeout-ms",
-    type=click.IntRange(1),
+    type=_MILLISECONDS,
     default=30_000,
     help="How long a caller may take to send one request, read an HTTP reply or answer a gRPC ping.",
 )
