@@ -89,6 +89,22 @@ def test_a_full_queue_refuses_the_surplus_only(served):
     assert [result.get("error", {}).get("code") for result in results] == [None] * 40 + ["overloaded"] * 10
 
 
+def test_over_grpc_a_full_queue_refuses_its_own_models_calls_with_their_bars_unread(repo):
+    def code(ask, fields):
+        return ask(fields | {"packed_bars": b"junk"})["error"]["code"]
+
+    with Gateway("--repo", repo, "--max-queue", 1) as gateway, gateway.stream() as waiting:
+
+        def refused_unread(ask):
+            waiting.send(SLOW)
+            assert code(ask, TOY) == "bad_field"
+            return code(ask, SLOW) == "overloaded"
+
+        wait_until(lambda: refused_unread(gateway.by_grpc))
+        wait_until(lambda: refused_unread(gateway.by_stream))
+        wait_until(lambda: code(gateway.by_grpc, SLOW) == "bad_field")
+
+
 def test_a_model_that_is_slow_beside_the_deadline_takes_small_batches(repo):
     with Gateway("--repo", repo, "--deadline-ms", 20) as gateway:
 

@@ -137,7 +137,7 @@ class ForecastService:
 
     def _decode(self, transport: Transport, request: bytes) -> Message:
         start = perf_counter()
-        message = protobuf.decode_request(request)
+        message = protobuf.decode_request(request, self._forecaster.check_room)
         self._forecaster.metrics.coding_seconds(transport, "decode")(perf_counter() - start)
         return message
 

@@ -57,12 +57,15 @@ class Catalogue:
     def faults(self) -> Mapping[tuple[str, Role], str]:
         return self._attempts.faults
 
+    def in_service(self, name: str | None, number: int | None) -> Lane | None:
+        lane = self.serving.get(name or DEFAULT_MODEL)
+        return lane if lane and number in (None, lane.version.number) else None
+
     def lane(self, name: str | None, number: int | None) -> Lane:
-        name = name or DEFAULT_MODEL
-        lane = self.serving.get(name)
-        if lane is not None and number in (None, lane.version.number):
+        if lane := self.in_service(name, number):
             return lane
-        if lane is None and (name, "serving") not in self.faults:
+        name = name or DEFAULT_MODEL
+        if name not in self.serving and (name, "serving") not in self.faults:
             raise unknown_model(name, list(self.serving))
         if number is None:
             raise Refusal(Code.UNAVAILABLE, f"{name} cannot be loaded. The gateway's log says why.")

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from barcast.errors import Code, Refusal
 from barcast.repository.store import Store
@@ -58,6 +58,11 @@ class Forecaster:
 
     def models(self) -> ModelList:
         return {"models": [lane.version.info() for lane in self.catalogue.serving.values()]}
+
+    def check_room(self, fields: Mapping[str, Any]) -> None:
+        """Raises the refusal of a full queue, for a transport that would rather not decode the bars."""
+        if lane := self.catalogue.in_service(fields.get("model"), fields.get("version")):
+            lane.check_room()
 
     def submit(self, transport: Transport, message: Message) -> asyncio.Future[Reply]:
         """Never raises. A message refused on sight comes back already done. Cancel the reply to hang up."""

@@ -97,12 +97,15 @@ class Lane:
         await asyncio.to_thread(self.version.check_files)
         self._network = await self._runtime.load(self.version, partial(_check, self.version, self._pace))
 
-    def submit(self, query: Query, bars: Bars) -> asyncio.Future[Reply]:
-        """Raises Refusal at once, or returns a reply that will be settled or can be cancelled."""
+    def check_room(self) -> None:
         if not self._queue and not self._tasks:
             self._pace.rest()
         elif len(self._queue) >= self._pace.room:
             raise self._overloaded()
+
+    def submit(self, query: Query, bars: Bars) -> asyncio.Future[Reply]:
+        """Raises Refusal at once, or returns a reply that will be settled or can be cancelled."""
+        self.check_room()
         start = perf_counter()
         job = self._pipeline.admit(query, bars)
         waiting = _Waiting(job, self._loop.create_future(), perf_counter())

@@ -47,13 +47,15 @@ def pack_bars(bars: Bars) -> bytes:
     return bars.data.T.astype(_PACKED).tobytes()
 
 
-def decode_request(serialised: bytes) -> Message:
+def decode_request(serialised: bytes, check_room: Callable[[dict[str, Any]], None]) -> Message:
+    """`check_room` may refuse it by its other fields, which saves reading the bars: most of the work."""
     try:
         fields = to_fields(forecast_pb2.ForecastRequest.FromString(serialised))
     except DecodeError:
         return Message({}, Refusal(Code.BAD_FIELD, "The message is not a barcast.v1.ForecastRequest."))
     bars, packed = fields.pop("bars", ()), fields.pop("packed_bars", b"")
     try:
+        check_room(fields)
         return Message(fields, _bars(bars, packed))
     except Refusal as refusal:
         return Message(fields, refusal.with_traceback(None))
