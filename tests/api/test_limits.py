@@ -206,6 +206,16 @@ def test_a_burst_of_calls_is_neither_held_whole_nor_cancelled(impatient, calls, 
     assert refused <= {"not_enough_bars", "too_slow"}
 
 
+def test_calls_that_the_worker_cannot_look_at_in_time_are_cancelled():
+    """Each takes the loop 30 ms, so the last would wait three deadlines."""
+    slowly = "lambda *a, quickly=m.decode_request: __import__('time').sleep(0.03) or quickly(*a)"
+    program = with_constant("barcast.wire.protobuf", "decode_request", slowly)
+    with Gateway("--deadline-ms", 1500, program=program) as gateway:
+        burst = [gateway.stub.Forecast.future(as_protobuf(SHORT), timeout=120) for _ in range(150)]
+        assert burst[-1].code() == grpc.StatusCode.CANCELLED
+        wait_until(lambda: "id" in gateway.by_grpc(SHORT))
+
+
 def test_grpc_connections_past_the_limit_are_closed(roomy):
     def answered(channel):
         with suppress(grpc.RpcError):

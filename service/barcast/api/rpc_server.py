@@ -1,5 +1,7 @@
 """The gRPC server around the forecast service: its port, its limits, standard health and reflection."""
 
+import math
+
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -11,6 +13,8 @@ from barcast.serving.forecaster import Forecaster
 from barcast.wire.requests import MAX_MESSAGE_BYTES
 
 MAX_PENDING_CALLS = 2048
+_PENDING_SHARE = 2 / 3
+"""Of the deadline. Less would cancel the end of a burst that a quick model can still answer in time."""
 _SPARE_CALLS = 1024
 
 
@@ -19,6 +23,7 @@ class RpcApi:
         self._forecaster, self._settings = forecaster, settings
         self._health = health.aio.HealthServicer()
         most, patience_ms = settings.max_connections, settings.send_timeout_ms
+        pending_seconds = math.ceil(_PENDING_SHARE * settings.deadline_ms / 1000)
         self.server = grpc.aio.server(
             options=[
                 # With one worker, a port that is taken fails the start; grpcio's default is to share it.
@@ -29,6 +34,7 @@ class RpcApi:
                 # Calls that grpcio has yet to hand over. By default it cancels some at random from 1,000 on.
                 ("grpc.server.max_pending_requests", MAX_PENDING_CALLS),
                 ("grpc.server.max_pending_requests_hard_limit", MAX_PENDING_CALLS),
+                ("grpc.server_max_unrequested_time_in_server", pending_seconds),
                 # How much of each it takes in meanwhile. Its probe would widen that to the whole message.
                 ("grpc.http2.lookahead_bytes", 256 * 2**10),
                 ("grpc.http2.bdp_probe", 0),
