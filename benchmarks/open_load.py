@@ -5,12 +5,18 @@ from contextlib import asynccontextmanager
 from time import perf_counter
 from typing import NamedTuple
 
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
 from barcast.api.connections import allow_open_files
+from barcast.api.rpc import SERVICE
 from benchmarks.http_client import read_response
 
 _PATIENCE_SECONDS = 60
 MOST_CONNECTIONS = 2000
 """More than a model's queue holds, and fewer than a gateway allows. Calls past it wait, and that is timed."""
+MOST_GRPC_CALLS = 4000
+"""Likewise, counting those that grpcio holds for the gateway."""
 _TIMER_SECONDS = 0.001
 """The loop's timers may fire this much too soon."""
 
@@ -60,3 +66,33 @@ async def http_calls(port, requests, connections=MOST_CONNECTIONS):
     finally:
         for _, writer in idle:
             writer.close()
+
+
+@asynccontextmanager
+async def grpc_calls(port, messages, most=MOST_GRPC_CALLS):
+    """Like `http_calls`, for unary forecasts on one channel. `messages` are bytes."""
+    room = asyncio.Semaphore(most)
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        forecast = channel.unary_unary(f"/{SERVICE}/Forecast")
+
+        async def call(number):
+            async with room:
+                return await forecast(messages[number % len(messages)], timeout=_PATIENCE_SECONDS).code()
+
+        yield call
+
+
+@asynccontextmanager
+async def grpc_health_checks(port):
+    """A call for `offer`, whose status is OK only if the gateway is serving."""
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel:
+        check = health_pb2_grpc.HealthStub(channel).Check
+
+        async def call(_):
+            try:
+                reply = await check(health_pb2.HealthCheckRequest(), timeout=_PATIENCE_SECONDS)
+            except grpc.RpcError as error:
+                return error.code()
+            return grpc.StatusCode.OK if reply.status == reply.SERVING else grpc.StatusCode.UNAVAILABLE
+
+        yield call

@@ -7,12 +7,10 @@ from contextlib import asynccontextmanager
 import grpc
 import pytest
 import uvloop
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from barcast.api.rpc import SERVICE
 from benchmarks.http_client import get, post
 from benchmarks.load import as_body, run_load
-from benchmarks.open_load import http_calls, offer
+from benchmarks.open_load import grpc_calls, grpc_health_checks, http_calls, offer
 from tests.soak.rig import DEFAULT_DEADLINE
 from tests.support.gateway import Gateway, as_protobuf, request
 from tests.support.models import Toy, publish_network
@@ -43,15 +41,10 @@ async def by_rest(gateway):
 @asynccontextmanager
 async def by_grpc(gateway):
     message = as_protobuf(SLOW).SerializeToString()
-    async with grpc.aio.insecure_channel(f"127.0.0.1:{gateway.grpc_port}") as channel:
-        unary, check = channel.unary_unary(f"/{SERVICE}/Forecast"), health_pb2_grpc.HealthStub(channel).Check
-
-        async def forecast(_):
-            return await unary(message, timeout=60).code()
-
-        async def health(_):
-            return (await check(health_pb2.HealthCheckRequest(), timeout=60)).status
-
+    async with (
+        grpc_calls(gateway.grpc_port, [message]) as forecast,
+        grpc_health_checks(gateway.grpc_port) as health,
+    ):
         yield forecast, health
 
 
@@ -62,19 +55,11 @@ def overtakes(outcome, others):
 
 
 @pytest.mark.parametrize(
-    ("calls", "answered", "refused", "healthy"),
-    [
-        (by_rest, 200, 429, 200),
-        (
-            by_grpc,
-            grpc.StatusCode.OK,
-            grpc.StatusCode.RESOURCE_EXHAUSTED,
-            health_pb2.HealthCheckResponse.SERVING,
-        ),
-    ],
+    ("calls", "answered", "refused"),
+    [(by_rest, 200, 429), (by_grpc, grpc.StatusCode.OK, grpc.StatusCode.RESOURCE_EXHAUSTED)],
     ids=["rest", "grpc"],
 )
-def test_the_surplus_is_refused_and_the_rest_meet_their_deadline(gateway, calls, answered, refused, healthy):
+def test_the_surplus_is_refused_and_the_rest_meet_their_deadline(gateway, calls, answered, refused):
     capacity = run_load(gateway.http_port, [as_body(SLOW)], clients=4, seconds=1).per_second
 
     async def flood():
@@ -85,7 +70,7 @@ def test_the_surplus_is_refused_and_the_rest_meet_their_deadline(gateway, calls,
     statuses = Counter(outcome.status for outcome in forecasts)
     assert statuses.keys() == {answered, refused}, statuses
     assert statuses[refused] > statuses[answered]
-    assert {check.status for check in checks} == {healthy}
+    assert {check.status for check in checks} == {answered}
 
     # Neither a refusal nor a health check waits in the model's queue. Order shows that on a busy machine too.
     answers = [outcome for outcome in forecasts if outcome.status == answered]
