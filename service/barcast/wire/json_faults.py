@@ -41,6 +41,8 @@ def parse_faulty(body: bytes) -> Any:
         return simdjson.Parser().parse(mended)
     except (ValueError, RuntimeError) as error:
         cause = str(error)
+    if cause.startswith("DEPTH_ERROR"):
+        raise Refusal(Code.BAD_JSON, _TOO_DEEP)
     if cause.startswith("STRING_ERROR") and _ESCAPED_SURROGATE.match(mended):
         raise Refusal(Code.BAD_ENCODING, _NOT_UTF8)
     try:
