@@ -1,4 +1,6 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
+TRITON_PYTHON ?= python3.12
 BIN := .venv/bin
 STUBS ?= service
 COMPOSE ?= docker compose
@@ -32,7 +34,7 @@ down:
 		[ -e $@ ] || printf 'BARCAST_API_KEY=%s\nGRAFANA_PASSWORD=%s\n' "$$(random)" "$$(random)" > $@
 
 # Two files at a time, with one thread each.
-test: .venv/.dev
+test: .venv/.dev .venv/.triton
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
@@ -54,17 +56,25 @@ benchmark: .venv/.dev
 sample-bars.csv: | .venv/.run
 	$(BIN)/barcast sample $@
 
-# Checked first, because a .venv of an older Python would stay and fail every later run.
+# Checked first, because a .venv of another Python would stay and fail every later run.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("barcast needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
+	@$(PYTHON) -V 2>&1 | grep -qF "Python $(PYTHON_VERSION)." || \
+		{ echo "barcast needs Python $(PYTHON_VERSION). Install it, or name it, as in: make run PYTHON=/path/to/python" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# The nvidia-pytriton wheel holds a real tritonserver, for Linux on x86-64. Its Python side is not used.
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
-	if [ "$$(uname -sm)" = "Linux x86_64" ]; then $(BIN)/pip install --quiet --no-deps nvidia-pytriton==0.7.0; fi
 	touch $@ .venv/.run
+
+# A real tritonserver from the nvidia-pytriton wheel, and barcast for its Python backend, as in the Triton image.
+.venv/.triton: pyproject.toml | $(BIN)/pip
+	@if [ "$$(uname -sm)" = "Linux x86_64" ] && $(TRITON_PYTHON) -V 2>&1 | grep -qF "Python 3.12."; then \
+		echo "Installing Triton in .venv/triton"; \
+		$(TRITON_PYTHON) -m venv .venv/triton && \
+		.venv/triton/bin/pip install --quiet --editable ".[train]" $$(grep -o 'torch==[0-9.]*' pyproject.toml) && \
+		.venv/triton/bin/pip install --quiet --no-deps nvidia-pytriton==0.7.0 && touch $@; \
+	else echo "Tests that need Triton will be skipped. They need Linux on x86-64, and Python 3.12 as TRITON_PYTHON."; fi

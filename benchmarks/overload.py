@@ -99,8 +99,7 @@ def milliseconds(outcomes):
 
 
 def rows_for(route, name, multiples, seconds, generators):
-    with ProcessPoolExecutor(1) as pool:  # a process that has used gRPC cannot be forked
-        capacity = pool.submit(drive, route.forecasts, keep_busy, route.answered, min(seconds, 3)).result()
+    capacity = drive(route.forecasts, keep_busy, route.answered, min(seconds, 3))
     expected = route.answered, route.refused
     for multiple in multiples:
         forecasts, checks = flood(route, multiple * capacity, seconds, generators)

@@ -1,9 +1,10 @@
-import importlib.util
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.triton import BACKEND_PYTHON
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -58,5 +59,5 @@ def pytest_make_collect_report(collector):
 
 @pytest.fixture(scope="session")
 def tritonserver():
-    if importlib.util.find_spec("pytriton") is None:
-        pytest.skip("tritonserver comes from the nvidia-pytriton wheel, which is for Linux on x86-64")
+    if not BACKEND_PYTHON.exists():
+        pytest.skip("`make test` installs tritonserver on Linux x86-64, if it finds Python 3.12")

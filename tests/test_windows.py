@@ -29,6 +29,7 @@ for module, names in {
 }.items():
     for name in names.split():
         delattr(module, name)
+os.process_cpu_count = os.cpu_count
 warnings.filterwarnings("error", category=EncodingWarning, module="barcast")
 
 import barcast.api.workers, barcast.cli

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+from tests.support.triton import BACKEND_PYTHON
+
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / ".tools_cache" / "peers"
 
@@ -21,7 +23,7 @@ _PINS = {
     ),
     "litserve": ("litserve==0.2.19",),
     "bentoml": ("bentoml==1.4.40",),
-    "fastapi": ("fastapi==0.170.9", "uvicorn==0.58.0"),
+    "fastapi": ("fastapi==0.171.0", "uvicorn==0.59.1"),
 }
 PEERS = tuple(_PINS)
 
@@ -33,7 +35,8 @@ def python_for(peer):
     wanted = [*_PINS[peer], *(f"{name}=={version(name)}" for name in _AS_OURS)]
     if not installed.exists() or installed.read_text().split() != wanted:
         click.echo(f"Installing {peer} in {folder}", err=True)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        base = BACKEND_PYTHON if peer == "mlserver" else sys.executable  # it supports no Python after 3.12
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
         installed.write_text("\n".join(wanted))
     return python

@@ -1,5 +1,5 @@
 # The gateway, with no torch. Build it from the repository's root.
-FROM python:3.11.14-slim-bookworm
+FROM python:3.14.8-slim-trixie
 
 COPY pyproject.toml README.md /source/
 COPY service /source/service

@@ -92,13 +92,23 @@ def test_an_early_refusal_reaches_a_caller_that_first_sends_its_whole_body(conne
     [
         (b"\x16\x03\x01\x02\x00\x01", (400, "bad_http")),
         (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", (400, "bad_http")),
+        (b"GET /health/live HTTP/1.1\r\n\r\n", (400, "bad_http")),
         (keyed(transfer_encoding="chunked") + b"junk\r\n", (400, "bad_http")),
         (keyed(content_length=2, connection="Upgrade", upgrade="h2c") + b"{}", (400, "bad_http")),
         (head("GET /health/live", cookie="x" * MAX_HEAD_BYTES), (413, "too_large")),
         (b"GET /" + b"x" * 2**20, (413, "too_large")),
         (keyed(transfer_encoding="chunked") + b"0\r\n" + b"a: b\r\n" * 2**18, (413, "too_large")),
     ],
-    ids=["TLS", "HTTP/2", "bad chunk", "upgrade", "long header", "endless path", "endless trailers"],
+    ids=[
+        "TLS",
+        "HTTP/2",
+        "no host",
+        "bad chunk",
+        "upgrade",
+        "long header",
+        "endless path",
+        "endless trailers",
+    ],
 )
 def test_what_cannot_be_read_is_refused_after_the_requests_before_it(connect, sent, outcome):
     assert connect().ask(sent).outcome == outcome

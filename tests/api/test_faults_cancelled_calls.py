@@ -13,6 +13,7 @@ from barcast.api.rpc import SERVICE
 from barcast.market.inputs import InputSpec
 from barcast.repository.triton_config import MAX_BATCH_SIZE
 from barcast.wire.protobuf import to_fields
+from benchmarks.http_client import post
 from benchmarks.peers.grpc_load import _END_STREAM, _RESET, _Connection
 from tests.support.answers import assert_same_answer
 from tests.support.gateway import Gateway, as_protobuf, request
@@ -98,7 +99,7 @@ def test_callers_who_hang_up_while_their_batch_runs_leave_the_others_answered(se
     with ThreadPoolExecutor() as pool, socket.create_connection(("127.0.0.1", served.http_port)) as leaver:
         occupy(served, pool)
         calls = [served.stub.Forecast.future(as_protobuf(short("slower", seed))) for seed in range(16)]
-        leaver.sendall(b"POST /forecast HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        leaver.sendall(post(b"/forecast", body))
         wait_until(lambda: served.metric("barcast_batch_size_sum", model="slower") == AHEAD + len(calls) + 1)
     for call in calls[::2]:
         call.cancel()

@@ -2,7 +2,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ MAKEFILE = Path(__file__).parents[2] / "Makefile"
 
 def make(folder, *words, **env):
     """The outer `make test` must not pass its own ARGS down."""
+    shutil.copy(MAKEFILE.with_name(".python-version"), folder)
     command = ["make", "--no-print-directory", "-f", MAKEFILE, *words]
     env = {"PATH": os.environ["PATH"], **env}
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
@@ -37,8 +37,8 @@ def test_the_printed_command_has_the_port_in_use_and_survives_a_space(tmp_path, 
     assert words[-1] == f"http://127.0.0.1:{port}"
 
 
-def test_an_old_python_is_named_and_leaves_no_environment(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 9, 6)")
-    done = make(tmp_path, ".venv/bin/pip", f"PYTHON={sys.executable}", PYTHONPATH=str(tmp_path))
-    assert "needs Python 3.11" in done.stderr
+@pytest.mark.parametrize("python", ["echo Python 3.9.6", "echo Python 3.15.1", "absent-python"])
+def test_a_wrong_python_is_refused_and_leaves_no_environment(tmp_path, python):
+    done = make(tmp_path, ".venv/bin/pip", f"PYTHON={python}")
+    assert (done.returncode, "needs Python 3.14" in done.stderr) == (2, True)
     assert not (tmp_path / ".venv").exists()

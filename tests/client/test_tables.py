@@ -114,7 +114,9 @@ def test_a_faulty_table_is_refused(table, code, words):
 
 CELLS = st.recursive(
     st.one_of(st.none(), st.integers(), st.floats(), st.text(max_size=3), st.binary(max_size=2))
-    | st.sampled_from([10**400, pd.NA, pd.NaT, np.datetime64("NaT"), datetime.max.replace(tzinfo=UTC), 1j]),
+    | st.sampled_from(
+        [10**400, pd.NA, pd.NaT, np.datetime64("NaT", "s"), datetime.max.replace(tzinfo=UTC), 1j]
+    ),
     lambda cells: st.lists(cells, max_size=2) | st.dictionaries(st.sampled_from(FIELDS), cells, max_size=2),
     max_leaves=3,
 )

@@ -1,11 +1,11 @@
 """A real tritonserver, from the nvidia-pytriton wheel."""
 
-import importlib.util
 import os
 import shutil
+import subprocess
 import sys
-import sysconfig
 import uuid
+from functools import cache
 from pathlib import Path
 
 import grpc
@@ -13,17 +13,27 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from tests.support.processes import Server, free_port
 
+_VERSION = "3.12"
+"""Of the Python backend in NVIDIA's image."""
+_OWN = sys.version.startswith(f"{_VERSION}.")
+BACKEND_PYTHON = Path(sys.executable) if _OWN else Path(__file__).parents[2] / ".venv/triton/bin/python"
+"""Has barcast, torch and the wheel. `make test` sets it up."""
+
+
+@cache
+def _ask_backend_python(expression):
+    code = f"import importlib.util, sysconfig; print({expression})"
+    return Path(subprocess.check_output([BACKEND_PYTHON, "-c", code], text=True).strip())
+
 
 def triton_home():
-    """None where the wheel is not installed."""
-    spec = importlib.util.find_spec("pytriton")
-    return spec and Path(spec.submodule_search_locations[0]) / "tritonserver"
+    return _ask_backend_python("importlib.util.find_spec('pytriton').origin").with_name("tritonserver")
 
 
 def install_backends(folder):
     home, python = triton_home(), folder / "python"
     shutil.copytree(home / "backends" / "python", python, dirs_exist_ok=True)
-    stub = home / "python_backend_stubs" / sysconfig.get_python_version() / "triton_python_backend_stub"
+    stub = home / "python_backend_stubs" / _VERSION / "triton_python_backend_stub"
     for program in (shutil.copy(stub, python), home / "bin" / "tritonserver"):
         Path(program).chmod(0o755)
     for name in ("pytorch", "onnxruntime"):
@@ -38,10 +48,11 @@ class Triton(Server):
         self.address = f"127.0.0.1:{port}"
         self._memory = f"barcast_{uuid.uuid4().hex}"
         bundled = triton_home().parents[1] / "nvidia_pytriton.libs"
+        libpython = _ask_backend_python("sysconfig.get_config_var('LIBDIR')")
         # The stub ignores PYTHONPATH, and takes its packages from the first `python3` on PATH.
         env = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{bundled}",
+            "PATH": f"{BACKEND_PYTHON.parent}{os.pathsep}{os.environ['PATH']}",
+            "LD_LIBRARY_PATH": f"{libpython}:{bundled}",
         }
         command = [
             triton_home() / "bin" / "tritonserver",

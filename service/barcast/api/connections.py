@@ -79,12 +79,7 @@ class Connection(HttpToolsProtocol):
         if len(self.connections) > self._most + SPARE_CONNECTIONS:
             self._refuse(self._full())
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        """After a reset uvicorn leaves its keep-alive timer set, which would hold this for over an hour."""
-        super().connection_lost(exc)
-        self._unset_keepalive_if_required()
-
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._last_words is None:
             self._framing_bytes += len(data)
             super().data_received(data)
@@ -194,9 +189,8 @@ class Connection(HttpToolsProtocol):
             self._refuse(Refusal(Code.UNAVAILABLE, "The gateway is stopping. Send the request again."))
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse(
-            Refusal(Code.BAD_HTTP, "This is not HTTP/1.1. Check the port, and http:// against https://.")
-        )
+        cause = "This is not HTTP/1.1 with one Host header. Check the port, and http:// against https://."
+        self._refuse(Refusal(Code.BAD_HTTP, cause))
 
     def _full(self) -> Refusal:
         return Refusal(Code.OVERLOADED, f"The gateway has {self._most} connections open. Retry shortly.")

@@ -44,7 +44,9 @@ def draw_forecast(answer: Answer, bars: Bars, path: Path) -> None:
             (trade["take_profit"], "take", _RISING),
             (trade["stop_loss"], "stop", _FALLING),
         ):
-            axes.hlines(price, 0, max(ahead[-1], 5), colour, "dashed", label=f"{trade['action']}: {name}")
+            axes.hlines(
+                price, 0, max(len(ahead) - 1, 5), colour, "dashed", label=f"{trade['action']}: {name}"
+            )
     found = f", pattern {answer['pattern_probability']:.0%}" if "pattern_probability" in answer else ""
     title = f"{answer['symbol']} {answer['timeframe']}, {answer['model']}{found}, edge {answer['edge']}"
     axes.set_title(printable(title), loc="left", parse_math=False)

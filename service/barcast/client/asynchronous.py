@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import PathLike
-from typing import Self, TypeVar, Unpack
+from typing import Self, Unpack
 
 from barcast.client.client import DEFAULT_PATIENCE, DEFAULT_TIMEOUT, DEFAULT_URL, Client
 from barcast.client.request import BatchItem, Options
@@ -13,8 +13,6 @@ from barcast.client.stream import Stream
 from barcast.client.tables import BarsLike
 from barcast.errors import Refusal
 from barcast.wire.replies import Answer, ModelInfo
-
-T = TypeVar("T")
 
 _CALLS_AT_ONCE = 32
 
@@ -79,5 +77,5 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _run(self, call: Callable[[], T]) -> asyncio.Future[T]:
+    def _run[T](self, call: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, call)

@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterable
 from functools import partial
+from itertools import batched
 from os import PathLike
 from pathlib import Path
 from typing import Self, Unpack
@@ -57,7 +58,7 @@ class Client:
         requests = [request for request in made if isinstance(request, Request)]
         longest = max((len(request.bars) for request in requests), default=0)
         size = min(MAX_BATCH, _BARS_A_CALL // (longest + 1))
-        calls = (self._transport.batch(requests[at : at + size]) for at in range(0, len(requests), size))
+        calls = map(self._transport.batch, batched(requests, size))
         results = (result for call in calls for result in call)
         return [request if isinstance(request, Refusal) else next(results) for request in made]
 

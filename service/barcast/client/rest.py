@@ -2,7 +2,7 @@
 
 import ssl
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPSConnection
@@ -22,6 +22,7 @@ class Rest:
         self._endpoint = endpoint
         self._headers = {"content-type": "application/json", **endpoint.headers}
         self._idle: deque[HTTPConnection] = deque()
+        self._connect: Callable[[], HTTPConnection]
         self._connect = partial(HTTPConnection, endpoint.address, timeout=endpoint.timeout)
         if endpoint.secure:
             context = ssl.create_default_context(cafile=endpoint.ca_file)

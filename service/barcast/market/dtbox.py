@@ -74,7 +74,7 @@ def _read_bars(rows: list[list[str]], places: Sequence[str]) -> Bars:
     # DT-Box writes the year first, so no date has to be told apart by its day.
     times = read_times(cells.with_row_index("line"), day_first=True).wall
     values = np.array([times, *(read_numbers(column, False) for column in cells.drop("time"))]).T
-    for row, column in np.argwhere(np.isnan(values)):
+    for row, column in np.argwhere(np.isnan(values)).tolist():
         raise BarcastError(
             f"{places[row * len(places) // len(rows)]}: cannot read the {cells.columns[column]} "
             f"{rows[row][column][:40]!r}. Mend it, or export the patterns from DT-Box again."

@@ -64,7 +64,7 @@ def check_bars(bars: Bars) -> Survey:
     least, most = np.minimum.reduce(data, 1).tolist(), np.maximum.reduce(data, 1).tolist()
     if not (all(map(ge, least, _LOWEST)) and all(map(le, most, _HIGHEST))):
         index, field = np.argwhere(~((data.T >= _LOWEST) & (data.T <= _HIGHEST)))[0]
-        raise _out_of_range(index, field, data[field, index])
+        raise _out_of_range(int(index), int(field), data[field, index])
     outside = np.minimum(bars.open, bars.close) < bars.low
     outside |= np.maximum(bars.open, bars.close) > bars.high
     if outside.item(index := outside.argmax()):

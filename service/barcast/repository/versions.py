@@ -4,7 +4,6 @@ import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import pydantic
 from pydantic import TypeAdapter
@@ -28,8 +27,6 @@ EXAMPLES = TypeAdapter(list[Example])
 _MANIFEST = TypeAdapter(Manifest)
 _SCORES = TypeAdapter(Scores)
 
-T = TypeVar("T")
-
 
 class BrokenModel(BarcastError):
     """A stored model cannot be trusted to answer."""
@@ -51,7 +48,7 @@ def read_bytes(path: Path) -> bytes:
         raise BrokenModel(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def parse(adapter: TypeAdapter[T], content: bytes, path: Path) -> T:
+def parse[T](adapter: TypeAdapter[T], content: bytes, path: Path) -> T:
     try:
         return adapter.validate_json(content)
     except pydantic.ValidationError as invalid:

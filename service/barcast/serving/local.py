@@ -1,6 +1,7 @@
 """Answer requests in the calling thread, with no gateway: for the command line and the back-test."""
 
 from collections.abc import Mapping, Sequence
+from itertools import batched
 
 from barcast.errors import Refusal
 from barcast.market.bars import Bars
@@ -26,8 +27,8 @@ class LocalModel:
     def answer_all(self, jobs: Sequence[Job]) -> list[Answer | Refusal]:
         """For jobs from `self.pipeline.admit`."""
         results: list[Answer | Refusal] = []
-        for start in range(0, len(jobs), MAX_BATCH_SIZE):
-            batch = self.pipeline.prepare(jobs[start : start + MAX_BATCH_SIZE])
+        for group in batched(jobs, MAX_BATCH_SIZE):
+            batch = self.pipeline.prepare(group)
             results += self.pipeline.finish(batch, self.session.run(batch.tensors))
         return results
 

@@ -75,7 +75,7 @@ def _generated_features(feed: Feed, price: float) -> Floats:
     """Calm and wild windows, at all hours and on all weekdays, that end within a few per cent of `price`."""
     reads, digits = feed.reads, 5 - int(np.log10(price))
     ends = reads.bars_needed - 1 + 7 * np.arange(WINDOWS) + np.arange(WINDOWS) // 5
-    bars = generate_bars(ends[-1] + 1, seed=7, timeframe=reads.timeframe, price=price, digits=digits)
+    bars = generate_bars(int(ends[-1]) + 1, seed=7, timeframe=reads.timeframe, price=price, digits=digits)
     windows = bars.windows(ends, reads.bars_needed)
     level, wildness = np.random.default_rng(0).lognormal(0, [[[0.02]], [[0.6]]], (2, WINDOWS, 1))
     windows.data[1:5] = price * level * (windows.data[1:5] / windows.close[:, -1:]) ** wildness
