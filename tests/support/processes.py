@@ -1,7 +1,9 @@
 """Start and stop real server processes on loopback."""
 
 import contextlib
+import itertools
 import re
+import secrets
 import socket
 import subprocess
 import tempfile
@@ -10,10 +12,19 @@ from pathlib import Path
 
 import psutil
 
+_PORTS = range(10_000, 32_768)
+"""Below those that the system hands to any socket, which could take one before its server has started."""
+_turns = itertools.count(secrets.randbelow(len(_PORTS)))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never the same twice running, and each process starts elsewhere."""
+    for _ in _PORTS:
+        port = _PORTS[next(_turns) % len(_PORTS)]
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("No port is free.")
 
 
 def wait_until(condition, seconds=120):
